@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/files.h"
+#include "base/node.h"
+
+namespace servefit {
+
+inline constexpr Bytes kMaxDocumentSize = mebibytes(64);
+inline constexpr std::size_t kMaxDocumentDepth = 64;
+/// Counts values after YAML aliases are expanded.
+inline constexpr std::size_t kMaxDocumentValues = 2'000'000;
+
+/// `name` stands for the file in messages. Comments and trailing commas are allowed, and bare Infinity and
+/// NaN read as null. A key given twice with different values is an error.
+Node parse_json(std::string_view text, std::string_view name);
+/// Scalars stay text until an accessor asks for a type. Aliases and `<<` merges are expanded.
+Node parse_yaml(std::string_view text, std::string_view name);
+
+Node read_json(const fs::path& file);
+/// YAML, or JSON if the file's name says so.
+Node read_document(const fs::path& file);
+
+/// Numbers keep every digit; one that is not finite becomes null. `indent` 0 gives one line.
+std::string to_json_text(const Node& node, int indent = 2);
+/// Block style. Text is quoted unless no YAML reader could take it for anything else.
+std::string to_yaml_text(const Node& node);
+
+}  // namespace servefit

@@ -1,0 +1,80 @@
+// A report as plain data. One Page is shown as terminal text, Markdown or HTML; its text is never markup.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace servefit {
+
+struct Heading {
+  std::string text;
+};
+
+struct Paragraph {
+  enum class Tone : std::uint8_t { plain, lead, note, warning, command };
+  std::string text;
+  Tone tone = Tone::plain;
+};
+
+/// Labelled values, one a line.
+struct Facts {
+  std::vector<std::pair<std::string, std::string>> rows;
+};
+
+/// A column whose cells start with a digit is aligned right and sorts by number.
+struct Table {
+  std::vector<std::string> columns;
+  std::vector<std::vector<std::string>> rows;
+};
+
+/// The parts of a whole, as bars.
+struct Breakdown {
+  struct Share {
+    std::string label;
+    double amount = 0;
+    std::string shown;  ///< the amount with its unit
+  };
+  std::vector<Share> shares;
+};
+
+struct Chart {
+  struct Point {
+    double x = 0;
+    double y = 0;
+    std::string detail;  ///< shown on hover
+  };
+  struct Series {
+    std::string name;
+    std::vector<Point> points;
+    bool joined = true;
+  };
+  struct Axis {
+    std::string label;
+    bool logarithmic = false;
+    std::optional<double> limit;  ///< drawn as a line
+  };
+  Axis x;
+  Axis y;
+  std::vector<Series> series;
+};
+
+using Block = std::variant<Heading, Paragraph, Facts, Table, Breakdown, Chart>;
+
+struct Page {
+  std::string title;
+  std::vector<Block> blocks;
+
+  void add(Block block) { blocks.push_back(std::move(block)); }
+};
+
+struct TerminalStyle {
+  int width = 110;
+  bool colour = false;
+};
+
+std::string to_text(const Page& page, const TerminalStyle& style = {});
+
+}  // namespace servefit

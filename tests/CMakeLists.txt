@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+
+add_library(test_support STATIC support/support.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_support PRIVATE
+  SERVEFIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SERVEFIT_PROGRAM="${PROJECT_BINARY_DIR}/servefit")
+target_compile_options(test_support PUBLIC -O0)
+target_link_libraries(test_support PUBLIC servefit::servefit GTest::gtest GTest::gtest_main)
+
+# One test program for each folder here: tests/model/*_test.cpp become model_test.
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+foreach(source IN LISTS test_sources)
+  string(REGEX REPLACE "/.*" "_test" program ${source})
+  if(NOT TARGET ${program})
+    add_executable(${program})
+    target_link_libraries(${program} PRIVATE test_support)
+    if(TARGET servefit)
+      add_dependencies(${program} servefit)
+    endif()
+    add_test(NAME ${program} COMMAND ${program})
+  endif()
+  target_sources(${program} PRIVATE ${source})
+endforeach()
