@@ -1,0 +1,303 @@
+#include "base/csv.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace servefit {
+namespace {
+
+bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+
+bool starts_formula(std::string_view cell) {
+  const auto first = cell.find_first_not_of(' ');
+  return first != std::string_view::npos &&
+         std::string_view("=+-@\t\r\n").find(cell[first]) != std::string_view::npos;
+}
+
+// The rows of `text`, standing on the one that is most likely the header.
+CsvRows rows_at_header(std::string_view text, std::span<const std::string_view> wanted) {
+  std::vector<std::string> keys;
+  for (const std::string_view name : wanted) keys.push_back(name_key(name));
+  const auto is_wanted = [&](std::string_view cell) {
+    return !cell.empty() && cell.size() < 1000 && std::ranges::find(keys, name_key(cell)) != keys.end();
+  };
+  std::string_view separators = ",;\t|";
+  const std::string_view hint = text.substr(text.starts_with('"') ? 1 : 0);
+  const bool hinted = hint.size() > 4 && lower(hint.substr(0, 4)) == "sep=" && !is_line_end(hint[4]);
+  if (hinted) separators = hint.substr(4, 1);
+
+  CsvRows best({}, ',');
+  std::pair<std::ptrdiff_t, std::ptrdiff_t> best_score = {0, 0};
+  for (const char separator : separators) {
+    CsvRows rows(text, separator);
+    if (hinted) rows.next();
+    for (int i = 0; i < kMaxCsvTitleRows && rows.next(); ++i) {
+      const auto named = std::ranges::count_if(rows.cells(), is_wanted);
+      const auto filled = std::ssize(rows.cells()) - std::ranges::count(rows.cells(), std::string_view());
+      const std::pair score = {named, filled};
+      // A later row needs more wanted names to win; with none, the widest row stands in for messages.
+      if (score <= best_score || (named > 0 && named == best_score.first && best.separator() == separator))
+        continue;
+      best_score = score;
+      best = rows;
+    }
+  }
+  return best;
+}
+
+// Drops thousands marks, which must stand before every third digit, and makes the decimal mark a point.
+std::optional<double> number_with_mark(std::string_view cell, char decimal) {
+  constexpr std::array<std::string_view, 7> marks = {",", ".", " ", "'", "\u00A0", "\u202F", "\u2019"};
+  std::string plain;
+  bool grouped = false;
+  int digits = 0;
+  while (!cell.empty() && cell[0] != decimal && cell[0] != 'e' && cell[0] != 'E') {
+    const auto* mark = std::ranges::find_if(marks, [&](std::string_view m) { return cell.starts_with(m); });
+    if (mark == marks.end()) {
+      digits += cell[0] >= '0' && cell[0] <= '9' ? 1 : 0;
+      plain += cell[0];
+      cell.remove_prefix(1);
+      continue;
+    }
+    if (grouped ? digits != 3 : digits > 3 || to_number(plain).value_or(0) == 0) return {};
+    grouped = true;
+    digits = 0;
+    cell.remove_prefix(mark->size());
+  }
+  if (grouped && digits != 3) return {};
+  for (const char c : cell) plain += c == decimal ? '.' : c;
+  return to_number(plain);
+}
+
+constexpr std::uint8_t kSawPoint = 1;
+constexpr std::uint8_t kSawComma = 2;
+
+}  // namespace
+
+bool CsvRows::next() {
+  while (!rest_.empty()) {
+    split_row();
+    if (!fault_.empty() || std::ranges::any_of(cells_, [](std::string_view c) { return !c.empty(); }))
+      return true;
+  }
+  return false;
+}
+
+std::string_view CsvRows::quoted_cell() {
+  std::size_t end = rest_.find('"', 1);
+  bool escaped = false;
+  while (end != std::string_view::npos && rest_.substr(end + 1).starts_with('"')) {
+    escaped = true;
+    end = rest_.find('"', end + 2);
+  }
+  if (end == std::string_view::npos) {
+    fault_ = "a quote is never closed; close it, or save the file again if it was cut short";
+    rest_ = {};
+    return {};
+  }
+  const std::string_view cell = rest_.substr(1, end - 1);
+  rest_.remove_prefix(end + 1);
+  next_line_ += std::ranges::count(cell, '\n');
+  if (!escaped) return cell;
+  std::vector<char>& plain = unescaped_.emplace_back();
+  for (std::size_t i = 0; i < cell.size(); i += cell[i] == '"' ? 2 : 1) plain.push_back(cell[i]);
+  return {plain.data(), plain.size()};
+}
+
+void CsvRows::split_row() {
+  cells_.clear();
+  unescaped_.clear();
+  fault_ = {};
+  line_ = next_line_++;
+  for (bool more = true; more;) {
+    while (rest_.starts_with(' ') && separator_ != ' ') rest_.remove_prefix(1);
+    const bool quoted = rest_.starts_with('"');
+    std::string_view cell = quoted ? quoted_cell() : std::string_view();
+    std::size_t end = 0;
+    while (end < rest_.size() && rest_[end] != separator_ && !is_line_end(rest_[end])) ++end;
+    if (!quoted) {
+      cell = rest_.substr(0, end);
+    } else if (!trim(rest_.substr(0, end)).empty()) {
+      fault_ = "text follows a closing quote; write a quote inside a cell as two quotes";
+    }
+    const auto padding = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
+    if (!cell.empty() && (padding(cell.front()) || padding(cell.back()))) cell = trim(cell);
+    if (cells_.size() < kMaxCsvColumns) {
+      cells_.push_back(cell);
+    } else {
+      fault_ = "more than the limit of 16,384 columns; check that it is the right file";
+    }
+    rest_.remove_prefix(end);
+    more = rest_.starts_with(separator_);
+    rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, rest_.size()));
+  }
+}
+
+CsvReader::CsvReader(std::string_view text, std::string name, std::span<const std::string_view> wanted)
+    : name_(std::move(name)),
+      rows_(rows_at_header(text, wanted)),
+      first_row_(rows_),
+      has_quotes_(text.find('"') != std::string_view::npos) {
+  if (rows_.line() == 0) throw InputError(name_ + ": the file is empty; check that it was saved whole");
+  if (!rows_.fault().empty()) fail(rows_.fault());
+  // The copied row's cells may point into its original, so the header is split again here.
+  CsvRows again(text, rows_.separator());
+  while (again.next() && again.line() < rows_.line()) {
+  }
+  header_.assign(again.cells().begin(), again.cells().end());
+}
+
+std::optional<std::size_t> CsvReader::find(std::string_view name) const {
+  const std::string key = name_key(name);
+  std::optional<std::size_t> found;
+  for (std::size_t i = 0; i < header_.size(); ++i) {
+    if (key.empty() ? header_[i] != name : name_key(header_[i]) != key) continue;
+    if (found) {
+      throw InputError(fmt::format("{}:{}: two columns are named {}; remove or rename one", name_,
+                                   first_row_.line(), quote(name)));
+    }
+    found = i;
+  }
+  return found;
+}
+
+std::size_t CsvReader::column(std::string_view name) const {
+  if (const auto found = find(name)) return *found;
+  const std::vector<std::string_view> known(header_.begin(), header_.end());
+  throw InputError(fmt::format("{}:{}: there is no column {}; add it, or rename the closest, {}", name_,
+                               first_row_.line(), quote(name), quote(nearest_name(name, known))));
+}
+
+bool CsvReader::next() {
+  while (rows_.next()) {
+    const auto& cells = rows_.cells();
+    if (cells[0].starts_with('#') && cells.size() < header_.size()) continue;
+    if (!rows_.fault().empty()) fail(rows_.fault());
+    if (std::ranges::equal(cells, header_)) continue;
+    for (std::size_t i = header_.size(); i < cells.size(); ++i) {
+      if (cells[i].empty()) continue;
+      fail(fmt::format("{} cells under a header of {}; put quotes around a cell that holds {}", cells.size(),
+                       header_.size(), quote(std::string(1, rows_.separator()))));
+    }
+    return true;
+  }
+  return false;
+}
+
+std::string_view CsvReader::text(std::size_t column) const {
+  if (column >= rows_.cells().size()) return {};
+  const std::string_view cell = rows_.cells()[column];
+  return cell.starts_with('\'') && starts_formula(cell.substr(1)) ? cell.substr(1) : cell;
+}
+
+// The mark that the column's unambiguous numbers use, else the file's; 0 if they do not tell.
+char CsvReader::decimal_mark(std::size_t column) const {
+  if (marks_seen_.empty()) {
+    marks_seen_.resize(header_.size() + 1);
+    for (CsvRows rows = first_row_; rows.next();) {
+      for (std::size_t i = 0; i < std::min(rows.cells().size(), header_.size()); ++i) {
+        const std::string_view cell = rows.cells()[i];
+        if (cell.size() > 40 || cell.find_first_of(".,") == std::string_view::npos) continue;
+        const bool point = number_with_mark(cell, '.').has_value();
+        if (point == number_with_mark(cell, ',').has_value()) continue;
+        marks_seen_[i] |= point ? kSawPoint : kSawComma;
+        marks_seen_.back() |= marks_seen_[i];
+      }
+    }
+  }
+  const std::uint8_t seen = marks_seen_[column] != 0 ? marks_seen_[column] : marks_seen_.back();
+  if (seen == kSawPoint) return '.';
+  return seen == kSawComma ? ',' : 0;
+}
+
+std::optional<double> CsvReader::parse(std::size_t column, bool whole) const {
+  const std::string_view cell = text(column);
+  if (cell.empty()) fail(column, "the cell is empty; fill it in or remove the row");
+  const auto plain = to_number(cell);
+  const bool commas_possible = has_quotes_ || rows_.separator() != ',';
+  if (plain && !(commas_possible && cell.size() > 4 && cell[cell.size() - 4] == '.')) return plain;
+  const auto with_point = number_with_mark(cell, '.');
+  const auto with_comma = number_with_mark(cell, ',');
+  if (!with_point || !with_comma || *with_point == *with_comma) return with_point ? with_point : with_comma;
+  const char mark = decimal_mark(column);
+  if (mark != 0) return mark == '.' ? with_point : with_comma;
+  if (plain && rows_.separator() != ';') return plain;
+  if (whole) return std::abs(*with_point) > std::abs(*with_comma) ? with_point : with_comma;
+  fail(column, fmt::format("{} could mean {} or {}; write it with another number of decimals, and without "
+                           "thousands marks",
+                           quote(cell), *with_point, *with_comma));
+}
+
+double CsvReader::number(std::size_t column, double least, double most) const {
+  const auto value = parse(column, false);
+  if (!value) fail(column, quote(text(column)) + " is not a number");
+  if (*value < least || *value > most) {
+    fail(column, fmt::format("{} is not a number from {:g} to {:g}", quote(text(column)), least, most));
+  }
+  return *value;
+}
+
+std::int64_t CsvReader::integer(std::size_t column, std::int64_t least, std::int64_t most) const {
+  const auto value = parse(column, true);
+  const auto low = static_cast<double>(least);
+  const auto high = static_cast<double>(most);
+  if (!value || *value != std::floor(*value) || *value < low || *value > high || std::abs(*value) > 0x1p53) {
+    fail(column, fmt::format("{} is not a whole number from {} to {}", quote(text(column)), format_count(low),
+                             format_count(high)));
+  }
+  return static_cast<std::int64_t>(*value);
+}
+
+void CsvReader::fail(std::size_t column, std::string_view cause) const {
+  fail(fmt::format("column {}: {}", quote(header_.at(column)), cause));
+}
+
+void CsvReader::fail(std::string_view cause) const {
+  throw InputError(fmt::format("{}:{}: {}", name_, line(), cause));
+}
+
+void CsvWriter::start_cell() {
+  if (std::exchange(in_row_, true)) out_ += ',';
+}
+
+CsvWriter& CsvWriter::text(std::string_view cell) {
+  start_cell();
+  const bool quoted = cell.find_first_of(",;\t\"\r\n") != std::string_view::npos;
+  if (quoted) out_ += '"';
+  if (starts_formula(cell)) out_ += '\'';
+  for (const char c : cell) out_.append(c == '"' ? 2 : 1, c);
+  if (quoted) out_ += '"';
+  return *this;
+}
+
+CsvWriter& CsvWriter::number(std::optional<double> value) {
+  start_cell();
+  if (!value || !std::isfinite(*value)) return *this;
+  std::array<char, 48> digits{};
+  const double size = std::abs(*value);
+  const auto format = size > 1e-9 && size < 1e16 ? std::chars_format::fixed : std::chars_format::general;
+  out_.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), *value, format).ptr);
+  return *this;
+}
+
+void CsvWriter::end_row() {
+  out_ += '\n';
+  in_row_ = false;
+}
+
+void CsvWriter::row(std::initializer_list<std::string_view> cells) {
+  for (const std::string_view cell : cells) text(cell);
+  end_row();
+}
+
+std::string CsvWriter::take() { return std::exchange(out_, {}); }
+
+}  // namespace servefit
