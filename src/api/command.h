@@ -80,6 +80,7 @@ struct Outcome {
   /// `full` asks for everything, as in an HTML report; otherwise the page follows the command's flags.
   std::function<Page(bool full)> page;
   std::vector<std::string> warnings;  ///< for standard error
+  std::function<std::string()> raw;   ///< if set, printed in place of the page: CSV, for one
 };
 
 /// A command's flags, bound to fresh options, and the function that runs with them.

@@ -24,10 +24,12 @@ struct Facts {
   std::vector<std::pair<std::string, std::string>> rows;
 };
 
-/// A column whose cells start with a digit is aligned right and sorts by number.
+/// A column whose cells are all figures, blank or "-" is aligned right and sorts by number.
 struct Table {
   std::vector<std::string> columns;
   std::vector<std::vector<std::string>> rows;
+
+  bool is_numeric(std::size_t column) const;
 };
 
 /// The parts of a whole, as bars.

@@ -1,0 +1,5 @@
+find_package(CLI11 REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(servefit ${sources})
+target_link_libraries(servefit PRIVATE servefit::servefit CLI11::CLI11)
+target_compile_definitions(servefit PRIVATE SERVEFIT_VERSION="${PROJECT_VERSION}")
