@@ -10,6 +10,9 @@
 
 namespace servefit {
 
+/// LinkTier::devices of a network, which joins any number.
+inline constexpr int kAnyDevices = 1 << 30;
+
 /// One level of interconnect. Tiers are listed innermost first.
 struct LinkTier {
   std::string name;
@@ -50,6 +53,9 @@ struct Device {
   int devices_per_node = 8;
   std::optional<double> watts;
   std::optional<Price> price;
+
+  std::vector<std::string> notes;  ///< caveats, and the defaults that stand in for missing facts
+  std::vector<std::string> sources;
 
   FlopsPerSecond matrix_peak(Dtype type) const { return matrix_peaks.at(static_cast<std::size_t>(type)); }
 

@@ -1,0 +1,17 @@
+schema: 1
+title: NVIDIA A30
+vendor: nvidia
+generation: ampere
+memory_gib: 24
+bandwidth_gb_per_s: 933
+matrix_tflops: {bf16: 165, int8: 330}
+vector_tflops: 10.3
+watts: 165
+links:
+  - {name: PCIe, devices: 8, gb_per_s: 32, latency_us: 2.5}
+  - {name: network, gb_per_s: 25, latency_us: 5}
+notes:
+  - The network rate is aiconfigurator's assumption; a PCIe server's may be lower.
+sources:
+  - ai-dynamo/aiconfigurator system files (095f58a5)
+  - voidful/gpu-info-api (03a6b34a)

@@ -1,0 +1,20 @@
+schema: 1
+title: Huawei Atlas 800 A3, 752T, one of two dies
+vendor: huawei
+generation: ascend_a3
+memory_gib: 64
+bandwidth_gb_per_s: 1759
+matrix_tflops: {fp32: 99.5, bf16: 353.9, fp16: 376, int8: 752}
+vector_tflops: 11
+compute_efficiency: 0.7
+memory_efficiency: 0.6
+launch_us: {matrix: 5, vector: 2, collective: 10}
+devices_per_node: 16
+links:
+  - {name: package, devices: 2, gb_per_s: 224, latency_us: 0.2, efficiency: 0.7}
+  - {name: HCCS, devices: 16, gb_per_s: 196, latency_us: 0.5, efficiency: 0.7}
+  - {name: supernode, devices: 768, gb_per_s: 196, latency_us: 5.5, efficiency: 0.7}
+notes:
+  - A simulator's profile, not a data sheet; its efficiencies and latencies are uncalibrated.
+sources:
+  - Ascend/msmodeling device profiles (84fec853)

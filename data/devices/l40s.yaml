@@ -1,0 +1,19 @@
+schema: 1
+title: NVIDIA L40S
+vendor: nvidia
+generation: ada
+memory_mib: 46068
+bandwidth_gb_per_s: 864
+matrix_tflops: {fp32: 183, bf16: 362, fp8: 733, int8: 733}
+vector_tflops: 91.6
+watts: 350
+links:
+  - {name: PCIe, devices: 8, gb_per_s: 32, latency_us: 2.5}
+  - {name: network, gb_per_s: 50, latency_us: 5}
+price: {usd_per_hour: 1.95, date: 2026-12, source: "Modal, from an undated list in skypilot-catalog (9a846717)"}
+notes:
+  - The network rate is aiconfigurator's assumption; a PCIe server's may be lower.
+sources:
+  - ai-dynamo/aiconfigurator system files (095f58a5)
+  - stas00/ml-engineering (744d01e1)
+  - gmasse/gpu-specs (578a5d7c)
