@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(servefit VERSION 0.1.0 LANGUAGES CXX)
 
-option(SERVEFIT_TESTS "Build the tests and benchmarks" ON)
+option(SERVEFIT_TESTS "Build the tests" ON)
 option(SERVEFIT_WERROR "Treat warnings as errors" OFF)
 option(SERVEFIT_UNITY "Compile each folder as one unit: a quicker first build, slower rebuilds" ON)
 
@@ -49,3 +49,4 @@ if(SERVEFIT_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+add_subdirectory(bench)

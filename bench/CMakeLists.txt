@@ -1,0 +1,11 @@
+# Each *_bench.cpp is a program. The target `benchmarks` builds them all; the default build builds none.
+add_custom_target(benchmarks)
+file(GLOB bench_sources CONFIGURE_DEPENDS *_bench.cpp)
+foreach(source IN LISTS bench_sources)
+  get_filename_component(program ${source} NAME_WE)
+  add_executable(${program} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(${program} PRIVATE servefit::servefit)
+  target_compile_definitions(${program} PRIVATE
+    SERVEFIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SERVEFIT_PROGRAM="${PROJECT_BINARY_DIR}/servefit")
+  add_dependencies(benchmarks ${program})
+endforeach()

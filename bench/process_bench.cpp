@@ -1,0 +1,98 @@
+// Times whole runs of the program, start-up included, for each entry of commands.yaml or of the file named.
+// Times are the median of seven runs after one to warm up; memory is the largest peak among them.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/document.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace servefit {
+namespace {
+
+struct Usage {
+  double wall_ms = 0;
+  double cpu_ms = 0;
+  double peak_mib = 0;
+};
+
+double elapsed_ms(timeval time) {
+  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_usec) / 1e3;
+}
+
+Usage run_once(const std::string& command) {
+  std::vector<std::string> words = {SERVEFIT_PROGRAM};
+  for (const std::string_view word : split(command, ' ')) words.emplace_back(word);
+  std::vector<char*> arguments(words.size() + 1);
+  std::transform(words.begin(), words.end(), arguments.begin(),
+                 [](std::string& word) { return word.data(); });
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
+  }
+  pid_t child = 0;
+  int status = -1;
+  rusage used{};
+  const auto start = std::chrono::steady_clock::now();
+  if (posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ) == 0) {
+    wait4(child, &status, 0, &used);
+  }
+  const std::chrono::duration<double, std::milli> wall = std::chrono::steady_clock::now() - start;
+  posix_spawn_file_actions_destroy(&actions);
+  if (status != 0) throw Error("this did not exit with status 0: servefit " + command);
+  return {wall.count(), elapsed_ms(used.ru_utime) + elapsed_ms(used.ru_stime),
+          static_cast<double>(used.ru_maxrss) / 1024};
+}
+
+Usage measure(const std::string& command) {
+  run_once(command);
+  std::vector<Usage> runs(7);
+  for (Usage& run : runs) run = run_once(command);
+  const auto ranked = [&](double Usage::*figure, std::size_t rank) {
+    std::sort(runs.begin(), runs.end(),
+              [&](const Usage& a, const Usage& b) { return a.*figure < b.*figure; });
+    return runs[rank].*figure;
+  };
+  return {ranked(&Usage::wall_ms, runs.size() / 2), ranked(&Usage::cpu_ms, runs.size() / 2),
+          ranked(&Usage::peak_mib, runs.size() - 1)};
+}
+
+bool meets_targets(const Node& entry) {
+  entry.allow_keys({"name", "run", "wall_ms", "peak_mib"});
+  const Usage usage = measure(entry.at("run").text());
+  const double wall_ms = entry.at("wall_ms").number();
+  const Node* peak = entry.find("peak_mib");
+  const bool met = usage.wall_ms <= wall_ms && (peak == nullptr || usage.peak_mib <= peak->number());
+  fmt::print("{:<40}{:>9.1f}{:>9.1f}{:>10.1f}   {} ms{}: {}\n", entry.at("name").text(), usage.wall_ms,
+             usage.cpu_ms, usage.peak_mib, wall_ms, peak != nullptr ? ", " + peak->text() + " MiB" : "",
+             met ? "met" : "MISSED");
+  return met;
+}
+
+}  // namespace
+}  // namespace servefit
+
+int main(int argc, char** argv) {
+  const servefit::Node entries =
+      servefit::read_document(argc > 1 ? argv[1] : SERVEFIT_SOURCE_DIR "/bench/commands.yaml");
+  fmt::print("{:<40}{:>9}{:>9}{:>10}   target\n", "command", "wall ms", "CPU ms", "peak MiB");
+  int status = 0;
+  for (const servefit::Node& entry : entries.items()) {
+    try {
+      if (!servefit::meets_targets(entry)) status = 1;
+    } catch (const servefit::Error& error) {
+      fmt::print("{}\n", error.what());
+      status = 1;
+    }
+  }
+  return status;
+}
