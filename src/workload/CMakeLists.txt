@@ -1,0 +1,2 @@
+find_package(simdjson REQUIRED)
+servefit_layer(simdjson::simdjson)

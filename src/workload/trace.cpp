@@ -1,0 +1,299 @@
+#include "workload/trace.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "workload/records.h"
+#include "workload/timestamp.h"
+
+namespace servefit {
+namespace {
+
+struct TraceFormat {
+  std::string_view name;
+  std::string_view input;
+  std::string_view output;
+  std::string_view time;
+  std::optional<Seconds> time_unit;  ///< of a time that is a bare number
+  std::string_view prefix;
+};
+
+// A file has the first format whose two length columns it has.
+constexpr std::array<TraceFormat, 6> kTraceFormats = {{
+    {"azure", "ContextTokens", "GeneratedTokens", "TIMESTAMP", {}, ""},
+    {"mooncake", "input_length", "output_length", "timestamp", milliseconds(1), "hash_ids"},
+    {"burstgpt", "Request tokens", "Response tokens", "Timestamp", Seconds{1}, ""},
+    {"vidur", "num_prefill_tokens", "num_decode_tokens", "arrived_at", Seconds{1}, ""},
+    {"vllm", "input_toks", "output_toks", "arrival_time", Seconds{1}, ""},
+    {"servefit", "input_tokens", "output_tokens", "arrival_s", Seconds{1}, "prefix_ids"},
+}};
+
+std::string_view first_of(const std::string& given, std::string_view usual) {
+  return given.empty() ? usual : given;
+}
+
+std::unique_ptr<TraceRecords> open_records(std::string_view text, const std::string& name,
+                                           const TraceColumns& given) {
+  const std::string_view start = trim(text);
+  if (start.starts_with('{') || (start.starts_with('[') && trim(start.substr(1)).starts_with('{'))) {
+    return json_records(text, name);
+  }
+  std::vector<std::string_view> wanted = {given.time, given.input, given.output, given.prefix};
+  std::erase(wanted, "");
+  for (const TraceFormat& format : kTraceFormats) {
+    wanted.insert(wanted.end(), {format.input, format.output, format.time});
+  }
+  return csv_records(text, name, wanted);
+}
+
+// Numbers the prefixes that lists of block ids spell out.
+class PrefixNumbers {
+ public:
+  void append(std::span<const std::uint64_t> ids, std::vector<std::uint32_t>& out) {
+    std::uint64_t chain = 0;
+    for (const std::uint64_t id : ids) {
+      chain = (chain ^ (chain >> 29) ^ id) * 0x9E3779B97F4A7C15 + 1;
+      out.push_back(numbers_.try_emplace(chain, static_cast<std::uint32_t>(numbers_.size())).first->second);
+    }
+  }
+
+ private:
+  std::unordered_map<std::uint64_t, std::uint32_t> numbers_;
+};
+
+class TraceParser {
+ public:
+  TraceParser(std::string_view text, const std::string& name, const TraceColumns& given)
+      : in_(open_records(text, name, given)), given_(given) {
+    trace_.name = name;
+    find_columns();
+    trace_.rows.reserve(std::min<std::size_t>(std::ranges::count(text, '\n') + 1, text.size() / 4));
+  }
+
+  Trace parse() {
+    while (in_->next()) read_row();
+    if (trace_.rows.empty()) {
+      fail(trace_.skipped > 0 ? "every request has no prompt or no output; check the length columns"
+                              : "it holds no requests; check that it was saved whole");
+    }
+    sort_rows();
+    settle_block_size();
+    trace_.recorded_ttft_s = spread_of(ttft_);
+    trace_.recorded_tpot_s = spread_of(tpot_);
+    return std::move(trace_);
+  }
+
+ private:
+  using Column = std::optional<std::size_t>;
+
+  [[noreturn]] void fail(std::string_view cause) const {
+    throw InputError(fmt::format("{}: {}", trace_.name, cause));
+  }
+
+  Column column(const std::string& given, std::string_view usual) const {
+    const std::string_view name = first_of(given, usual);
+    const Column found = name.empty() ? Column() : in_->find(name);
+    if (found || given.empty()) return found;
+    const std::vector<std::string_view> known(in_->names().begin(), in_->names().end());
+    fail(unknown_name("column", given, known));
+  }
+
+  TraceFormat recognise() const {
+    for (const TraceFormat& format : kTraceFormats) {
+      if (in_->find(format.input) && in_->find(format.output)) return format;
+    }
+    return {.name = "custom"};
+  }
+
+  void find_columns() {
+    const TraceFormat format = recognise();
+    trace_.format = format.name;
+    const Column input = column(given_.input, format.input);
+    const Column output = column(given_.output, format.output);
+    if (!input || !output) {
+      std::string found;
+      for (const std::string& name : in_->names()) found += (found.empty() ? "" : ", ") + name;
+      fail(fmt::format(
+          "not a trace of a known format (Azure, Mooncake, BurstGPT, Vidur, vLLM): its columns are "
+          "{}; name them with --input-column, --output-column and --time-column",
+          quote(found)));
+    }
+    input_ = *input;
+    output_ = *output;
+    time_ = column(given_.time, format.time);
+    prefix_ = column(given_.prefix, format.prefix);
+    time_unit_ = given_.time_unit;
+    if (!time_unit_ && !format.time.empty() && time_ == in_->find(format.time)) time_unit_ = format.time_unit;
+    if (!time_unit_ && time_) time_unit_ = unit_in_name(in_->names()[*time_]);
+    if (given_.time_unit && !time_) fail("--time-unit needs a time column; name it with --time-column");
+    if (given_.block_tokens && !prefix_)
+      fail("--prefix-block needs prefix ids; name them with --prefix-column");
+    trace_.timed = time_.has_value();
+    if (format.name == "vllm") {
+      recorded_ = {in_->find("queued_ts"), in_->find("first_token_ts"), in_->find("last_token_ts")};
+    }
+    if (format.name != "servefit") return;
+    cached_ = in_->find("cached_tokens");
+    block_ = in_->find("prefix_block_tokens");
+    version_ = in_->find("servefit_trace");
+  }
+
+  static std::optional<Seconds> unit_in_name(std::string_view name) {
+    std::string text = lower(name);
+    if (text.ends_with(')') || text.ends_with(']')) text.pop_back();
+    const std::string unit = text.substr(text.find_last_of("_ ([") + 1);
+    if (unit == "ms" || unit == "millis") return milliseconds(1);
+    if (unit == "us") return microseconds(1);
+    if (unit == "ns") return Seconds{1e-9};
+    return {};
+  }
+
+  // From the first row's time, so that a time since 1970 keeps its decimals.
+  Nanos arrival() {
+    if (!time_) return 0;
+    const std::string_view written = in_->text(*time_);
+    const bool dated = looks_like_timestamp(written);
+    const bool first = trace_.rows.empty();
+    if (!first && dated != dated_) in_->fail(*time_, "dates and numbers are mixed; write every time one way");
+    dated_ = dated;
+    Seconds offset;
+    if (dated) {
+      const Nanos date = date_of(written);
+      if (first) first_date_ = date;
+      offset = from_nanos(date - first_date_);
+    } else {
+      const double number = in_->number(*time_);
+      if (!time_unit_ && (trace_.format == "azure" || number > 1e11)) {
+        in_->fail(*time_,
+                  fmt::format("the unit of {} is not clear; give --time-unit s, ms, us or ns", number));
+      }
+      if (first) first_number_ = number;
+      offset = (number - first_number_) * time_unit_.value_or(Seconds{1});
+    }
+    if (std::abs(offset.value) > kMaxWorkloadSpan.value) {
+      in_->fail(*time_, "more than the limit of ten years from the first row; check it, and --time-unit");
+    }
+    return to_nanos(offset);
+  }
+
+  Nanos date_of(std::string_view written) const {
+    try {
+      return parse_timestamp(written);
+    } catch (const InputError& error) {
+      in_->fail(*time_, error.what());
+    }
+  }
+
+  void read_row() {
+    if (version_ && in_->number(*version_) != 1) {
+      in_->fail(*version_, "this release reads only version 1; export it again or upgrade servefit");
+    }
+    const auto input = static_cast<int>(in_->integer(input_, 0, kMaxRequestTokens));
+    const auto output = static_cast<int>(in_->integer(output_, 0, kMaxRequestTokens));
+    if (input == 0 || output == 0) {
+      ++trace_.skipped;
+      return;
+    }
+    if (std::ssize(trace_.rows) >= kMaxRequests)
+      fail("more than the limit of 100,000,000 requests; split it");
+    trace_.rows.push_back({arrival(), input, output});
+    if (prefix_ || cached_) read_reuse(input);
+    if (std::ranges::all_of(recorded_, [&](Column c) { return c && !in_->empty(*c); })) {
+      const double first = in_->number(*recorded_[1]);
+      ttft_.push_back(first - in_->number(*recorded_[0]));
+      if (output > 1) tpot_.push_back((in_->number(*recorded_[2]) - first) / (output - 1));
+    }
+  }
+
+  void read_reuse(int input) {
+    ids_.clear();
+    if (prefix_) in_->ids(*prefix_, ids_);
+    if (std::ssize(ids_) > input)
+      in_->fail(*prefix_, "there are more ids than prompt tokens; check the column");
+    const auto cached = cached_ && !in_->empty(*cached_) ? in_->integer(*cached_, 0, input - 1) : 0;
+    trace_.reuse.push_back(
+        {static_cast<int>(cached), static_cast<std::uint32_t>(ids_.size()), trace_.block_ids.size()});
+    prefixes_.append(ids_, trace_.block_ids);
+    if (block_ && !in_->empty(*block_))
+      trace_.block_tokens = static_cast<int>(in_->integer(*block_, 1, 1 << 20));
+    if (ids_.size() > 1)
+      widest_block_ = std::min(widest_block_, (input - 1) / static_cast<int>(ids_.size() - 1));
+  }
+
+  void settle_block_size() {
+    trace_.block_tokens = given_.block_tokens.value_or(trace_.block_tokens);
+    if (trace_.block_tokens <= widest_block_) return;
+    fail(fmt::format(
+        "a prompt has too many prefix ids for blocks of {} tokens; give the block size, at most {}, "
+        "with --prefix-block",
+        trace_.block_tokens, widest_block_));
+  }
+
+  void sort_rows() {
+    std::vector<Trace::Row>& rows = trace_.rows;
+    if (!std::ranges::is_sorted(rows, {}, &Trace::Row::arrival)) {
+      std::vector<std::size_t> order(trace_.reuse.size());
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rows[row].arrival; });
+      std::vector<Trace::Reuse> reuse;
+      reuse.reserve(order.size());
+      for (const std::size_t row : order) reuse.push_back(trace_.reuse[row]);
+      trace_.reuse = std::move(reuse);
+      std::ranges::stable_sort(rows, {}, &Trace::Row::arrival);
+    }
+    const Nanos first = rows.front().arrival;
+    for (Trace::Row& row : rows) row.arrival -= first;
+  }
+
+  std::unique_ptr<TraceRecords> in_;
+  const TraceColumns& given_;
+  Trace trace_;
+  std::size_t input_ = 0;
+  std::size_t output_ = 0;
+  Column time_, prefix_, cached_, block_, version_;
+  std::array<Column, 3> recorded_;  ///< when it was queued, and its first and last token
+  std::optional<Seconds> time_unit_;
+  bool dated_ = false;
+  Nanos first_date_ = 0;
+  double first_number_ = 0;
+  int widest_block_ = kMaxRequestTokens;
+  PrefixNumbers prefixes_;
+  std::vector<std::uint64_t> ids_;
+  std::vector<double> ttft_, tpot_;
+};
+
+}  // namespace
+
+Request Trace::request(std::size_t row) const {
+  Request request{rows[row].arrival, rows[row].input, rows[row].output};
+  if (reuse.empty()) return request;
+  request.cached = reuse[row].cached;
+  request.prefix = std::span(block_ids).subspan(reuse[row].first_block, reuse[row].blocks);
+  return request;
+}
+
+std::optional<double> Trace::requests_per_s() const {
+  if (rows.back().arrival == 0) return {};
+  return static_cast<double>(rows.size() - 1) / duration().value;
+}
+
+Trace parse_trace(std::string_view text, const std::string& name, const TraceColumns& columns) {
+  return TraceParser(text, name, columns).parse();
+}
+
+Trace read_trace(const fs::path& file, const TraceColumns& columns) {
+  std::string bytes = read_bytes(file, kMaxTraceSize);
+  for (const std::string_view magic : {"\x1F\x8B", "PK\x03\x04", "\x28\xB5\x2F\xFD", "PAR1"}) {
+    if (!bytes.starts_with(magic)) continue;
+    throw InputError(file.string() + ": a compressed file or a workbook; unpack it, or save it as CSV");
+  }
+  return parse_trace(decode_text(std::move(bytes)), file.string(), columns);
+}
+
+}  // namespace servefit

@@ -1,0 +1,62 @@
+// Recorded traffic.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "stats/percentiles.h"
+#include "workload/request.h"
+
+namespace servefit {
+
+inline constexpr Bytes kMaxTraceSize = gibibytes(4);
+
+struct Trace {
+  struct Row {
+    Nanos arrival = 0;  ///< from the first arrival
+    int input = 1;
+    int output = 1;
+  };
+  struct Reuse {
+    int cached = 0;
+    std::uint32_t blocks = 0;
+    std::size_t first_block = 0;  ///< in block_ids
+  };
+
+  std::string name;
+  std::string format;
+  bool timed = false;        ///< whether it has arrival times
+  std::vector<Row> rows;     ///< in order of arrival; never empty
+  std::vector<Reuse> reuse;  ///< one for each row, or none
+  /// The prompts' blocks, renumbered so that an id stands for the whole prefix that it ends.
+  std::vector<std::uint32_t> block_ids;
+  int block_tokens = 512;
+  std::int64_t skipped = 0;  ///< failed requests: rows with no prompt or no output
+  Spread recorded_ttft_s;    ///< where the trace holds the latencies of a real run
+  Spread recorded_tpot_s;
+
+  Request request(std::size_t row) const;
+  /// Last arrival minus first.
+  Seconds duration() const { return from_nanos(rows.back().arrival); }
+  /// One over the mean gap between arrivals; nothing if there are no gaps.
+  std::optional<double> requests_per_s() const;
+};
+
+/// For a file of no known format, and to override a known one's. Empty means as the format has it.
+struct TraceColumns {
+  std::string time;
+  std::string input;
+  std::string output;
+  std::string prefix;
+  std::optional<Seconds> time_unit;
+  std::optional<int> block_tokens;
+};
+
+/// Reads CSV, JSON Lines or a JSON list, and recognises the format by its columns. Throws InputError.
+Trace read_trace(const fs::path& file, const TraceColumns& columns = {});
+/// `text` is decoded already; `name` stands for the file in messages.
+Trace parse_trace(std::string_view text, const std::string& name, const TraceColumns& columns = {});
+
+}  // namespace servefit
