@@ -1,9 +1,11 @@
 #include "api/command.h"
+#include "api/trace.h"
 
 namespace servefit {
 
 std::vector<Command> commands() {
   std::vector<Command> all;
+  all.push_back(trace_command());
   return all;
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "stats/random.h"
 #include "workload/records.h"
 #include "workload/timestamp.h"
 
@@ -58,7 +59,7 @@ class PrefixNumbers {
   void append(std::span<const std::uint64_t> ids, std::vector<std::uint32_t>& out) {
     std::uint64_t chain = 0;
     for (const std::uint64_t id : ids) {
-      chain = (chain ^ (chain >> 29) ^ id) * 0x9E3779B97F4A7C15 + 1;
+      chain = Random(chain, id).bits();  // a 64-bit hash of both
       out.push_back(numbers_.try_emplace(chain, static_cast<std::uint32_t>(numbers_.size())).first->second);
     }
   }
@@ -183,11 +184,13 @@ class TraceParser {
   }
 
   Nanos date_of(std::string_view written) const {
+    Nanos date = 0;
     try {
-      return parse_timestamp(written);
+      date = parse_timestamp(written);
     } catch (const InputError& error) {
       in_->fail(*time_, error.what());
     }
+    return date;
   }
 
   void read_row() {
