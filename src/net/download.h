@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/progress.h"
+#include "base/units.h"
+
+namespace servefit {
+
+struct DownloadRequest {
+  std::string url;                   ///< http or https
+  std::vector<std::string> headers;  ///< "Name: value"; sent only to the scheme, host and port of `url`
+  std::string proxy;                 ///< empty: as https_proxy, http_proxy and no_proxy say
+  std::string ca_file;               ///< empty: as SSL_CERT_FILE or REQUESTS_CA_BUNDLE say, else the system's
+  Bytes limit = mebibytes(64);
+  Progress progress;
+};
+
+struct DownloadReply {
+  long status = 0;  ///< the HTTP status after redirects, which the caller judges
+  std::string body;
+};
+
+/// Gives up after 10 s without a connection or 30 s without data. Throws Unavailable if there is no complete
+/// answer within the limit, and InputError for a malformed request. Messages never hold credentials.
+DownloadReply download(const DownloadRequest& request);
+
+}  // namespace servefit
