@@ -1,10 +1,12 @@
 #include "api/command.h"
+#include "api/model.h"
 #include "api/trace.h"
 
 namespace servefit {
 
 std::vector<Command> commands() {
   std::vector<Command> all;
+  all.push_back(model_command());
   all.push_back(trace_command());
   return all;
 }

@@ -20,6 +20,7 @@ struct Gemm {
   std::int64_t k = 1;
   Precision precision;
   int groups = 1;
+  bool operator==(const Gemm&) const = default;
 };
 
 enum class AttentionKind : std::uint8_t {
@@ -45,6 +46,7 @@ struct Attention {
   Dtype cache = Dtype::bf16;
   Dtype compute = Dtype::bf16;
   std::int64_t window = 0;  ///< the most keys that one query sees; 0 for no limit
+  bool operator==(const Attention&) const = default;
 };
 
 /// The busiest GPU's routed experts: selection, permutation, the expert products and the weighted sum.
@@ -59,6 +61,7 @@ struct Experts {
   int ep = 1;
   bool gated = true;  ///< three matrices an expert, else two
   Precision precision;
+  bool operator==(const Experts&) const = default;
 };
 
 enum class ScanKind : std::uint8_t { mamba2, delta_net };
@@ -74,11 +77,13 @@ struct Scan {
   int key_dim = 1;
   int value_dim = 1;
   Dtype state = Dtype::fp32;
+  bool operator==(const Scan&) const = default;
 };
 
 /// A pass that memory bounds, such as a norm. `traffic` counts reads and writes.
 struct Elementwise {
   Bytes traffic;
+  bool operator==(const Elementwise&) const = default;
 };
 
 enum class CollectiveKind : std::uint8_t { all_reduce, all_gather, reduce_scatter, all_to_all };
@@ -90,6 +95,7 @@ struct Collective {
   Bytes size;
   int gpus = 2;
   int stride = 1;
+  bool operator==(const Collective&) const = default;
 };
 
 /// A round trip of one GPU's `tokens` to their experts and back: dispatch and combine.
@@ -100,12 +106,14 @@ struct ExpertExchange {
   int top_k = 1;
   int gpus = 2;
   Dtype dispatch = Dtype::bf16;  ///< results return at 16 bits
+  bool operator==(const ExpertExchange&) const = default;
 };
 
 /// A point-to-point copy between the ends of a run of `span` neighbouring GPUs.
 struct Copy {
   Bytes size;
   int span = 2;
+  bool operator==(const Copy&) const = default;
 };
 
 using Shape = std::variant<Gemm, Attention, Experts, Scan, Elementwise, Collective, ExpertExchange, Copy>;

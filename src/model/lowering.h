@@ -76,9 +76,14 @@ struct Lowered {
   Bytes logits_per_sample;      ///< fp32 scores over the whole vocabulary
 };
 
+/// Experts that ep does not divide, or a width that is cut inside a quantisation block, run only on an engine
+/// set up to pad them, as with redundant experts. Allow that for a deployment that is known to have run.
+enum class Padding : std::uint8_t { refuse, allow };
+
 /// Why the model cannot be split this way and what to try, such as "tp 3 does not divide the model's 64
 /// attention heads; try 2 or 4"; nothing if it can.
-std::optional<std::string> layout_fault(const Model& model, const Layout& layout);
+std::optional<std::string> layout_fault(const Model& model, const Layout& layout,
+                                        Padding padding = Padding::refuse);
 
 /// How attention-parallel ranks hand tokens to experts.
 enum class Exchange : std::uint8_t { gather_scatter, all_to_all };

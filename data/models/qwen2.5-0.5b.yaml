@@ -1,0 +1,14 @@
+version: 1
+source: config.json of Qwen/Qwen2.5-0.5B
+config:
+  model_type: qwen2
+  num_hidden_layers: 24
+  hidden_size: 896
+  vocab_size: 151936
+  max_position_embeddings: 32768
+  tie_word_embeddings: true
+  num_attention_heads: 14
+  num_key_value_heads: 2
+  intermediate_size: 4864
+checkpoints:
+  - names: [Qwen/Qwen2.5-0.5B, Qwen/Qwen2.5-0.5B-Instruct]

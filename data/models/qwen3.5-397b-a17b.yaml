@@ -1,0 +1,35 @@
+version: 1
+source: config.json of Qwen/Qwen3.5-397B-A17B
+config:
+  model_type: qwen3_5_moe
+  num_hidden_layers: 60
+  hidden_size: 4096
+  vocab_size: 248320
+  max_position_embeddings: 262144
+  num_attention_heads: 32
+  num_key_value_heads: 2
+  head_dim: 256
+  linear_num_key_heads: 16
+  linear_num_value_heads: 64
+  linear_key_head_dim: 128
+  linear_value_head_dim: 128
+  linear_conv_kernel_dim: 4
+  num_experts: 512
+  num_experts_per_tok: 10
+  moe_intermediate_size: 1024
+  shared_expert_intermediate_size: 1024
+  mtp_num_hidden_layers: 1
+  vision_config:
+    depth: 27
+    hidden_size: 1152
+    num_heads: 16
+    intermediate_size: 4304
+    patch_size: 16
+    spatial_merge_size: 2
+checkpoints:
+  - names: [Qwen/Qwen3.5-397B-A17B]
+  - names: [nvidia/Qwen3.5-397B-A17B-NVFP4]
+    quantization_config:
+      quant_algo: NVFP4
+      kv_cache_quant_algo: FP8
+      exclude_modules: [self_attn, linear_attn, shared_expert, mtp]

@@ -1,0 +1,44 @@
+// Matches the module names and patterns of quantisation lists to a model's layers and roles.
+#pragma once
+
+#include <bitset>
+#include <functional>
+#include <string>
+#include <unordered_map>
+
+#include "model/families.h"
+
+namespace servefit {
+
+/// A pattern is a run of whole components of a module's dotted name, with `*` for any text, or a regular
+/// expression after "re:". Lists name each module of each layer, so the layer number is split off and each
+/// distinct remainder is matched once: a list costs time in proportion to its length.
+class ModulePatterns {
+ public:
+  /// The MTP layer has the number `layers`.
+  ModulePatterns(const ModuleNames& names, int layers);
+
+  /// Calls visit(layer, role) for all that `pattern` names. The head comes with layer 0.
+  /// Faults are reported at `place`.
+  void match(std::string_view pattern, const Node& place, const std::function<void(int, WeightRole)>& visit);
+
+ private:
+  using Roles = std::bitset<kWeightRoleCount>;
+  struct Module {
+    std::string name;  ///< within a layer
+    WeightRole role;
+  };
+
+  Roles roles_matching(const std::function<bool(const std::string&)>& matches) const;
+  Roles roles_within_layer(const std::string& glob);
+  void match_each_layer(std::string_view pattern, const Node& place,
+                        const std::function<bool(const std::string&)>& matches,
+                        const std::function<void(int, WeightRole)>& visit);
+
+  std::vector<Module> modules_;
+  int layers_;
+  std::unordered_map<std::string, Roles> known_;
+  std::int64_t trials_ = 0;
+};
+
+}  // namespace servefit

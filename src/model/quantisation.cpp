@@ -1,0 +1,227 @@
+// Reads the quantisation that a checkpoint declares. Every exporter says the same three things in its own
+// words: a format for all linear layers, other formats for listed modules, and modules left unquantised.
+#include "model/quantisation.h"
+
+#include "base/text.h"
+#include "model/module_patterns.h"
+#include "model/shard.h"
+
+namespace servefit {
+namespace {
+
+/// Each group of weights has a 16-bit scale, and perhaps a zero point. Kernels treat 2 and 3 bits as they
+/// do 4.
+WeightFormat integer_format(int bits, int group, bool zero_points, Dtype activations) {
+  const double bytes = bits / 8.0;
+  const double scales = group > 0 ? (2 + (zero_points ? bytes : 0)) / group : 0;
+  return {{bits > 4 ? Dtype::int8 : Dtype::int4, activations}, Bytes{bytes + scales}, std::max(group, 1)};
+}
+
+/// One fp32 scale for each square of weights.
+WeightFormat block_fp8_format(const Node& sides) {
+  if (sides.items().size() != 2) sides.fail("expected two sizes, such as [128, 128]");
+  const auto rows = static_cast<int>(sides.items()[0].integer(1, kMaxModelHeads));
+  const auto columns = static_cast<int>(sides.items()[1].integer(1, kMaxModelHeads));
+  return {{Dtype::fp8, Dtype::fp8, Scaling::block}, Bytes{1 + 4.0 / (rows * columns)}, columns};
+}
+
+/// A group size of -1 means one scale for each channel.
+int read_group_size(const ConfigKeys& keys, int fallback) {
+  const Node* size = keys.find({"group_size", "q_group_size"});
+  return size ? static_cast<int>(size->integer(-1, kMaxModelWidth)) : fallback;
+}
+
+/// A `quant_algo` of NVIDIA's Model Optimizer.
+WeightFormat modelopt_format(const Node& algorithm, Dtype wide) {
+  using enum Dtype;
+  const std::string name = lower(algorithm.text());
+  if (name == "fp8") return usual_format(fp8, fp8, Scaling::fixed);
+  if (name == "fp8_per_channel_per_token") return usual_format(fp8, fp8);
+  if (name == "fp8_pb_wo" || name == "fp8_block_scales") return usual_format(fp8, fp8, Scaling::block);
+  if (name == "mxfp8") return {{fp8, fp8, Scaling::block}, Bytes{1 + 1.0 / 32}, 32};
+  if (name == "nvfp4" || name == "nvfp4_awq") return usual_format(nvfp4, nvfp4);
+  if (name == "w4a16_nvfp4") return usual_format(nvfp4, wide);
+  if (name == "w4a8_nvfp4_fp8") return usual_format(nvfp4, fp8);
+  if (name == "mxfp4" || name == "w4a16_mxfp4") return usual_format(mxfp4, wide);
+  if (name.starts_with("w4a8_mxfp4")) return usual_format(mxfp4, fp8);
+  if (name.starts_with("w4a16") || name == "int4_awq") return usual_format(int4, wide);
+  if (name.starts_with("w4a8")) return usual_format(int4, fp8);
+  if (name.starts_with("w8a16")) return usual_format(int8, wide);
+  if (name.starts_with("w8a8")) return usual_format(int8, int8);
+  algorithm.fail("unknown quantisation " + quote(algorithm.text()) +
+                 "; use the unquantised model with --weights");
+}
+
+/// The type of a compressed-tensors scheme.
+Dtype scheme_type(const ConfigKeys& scheme, Dtype wide) {
+  const int bits = scheme.size({"num_bits"}, 32);
+  if (bits > 8) return wide;
+  if (scheme.text({"type"}) != "float") return bits > 4 ? Dtype::int8 : Dtype::int4;
+  return bits > 4 ? Dtype::fp8 : read_group_size(scheme, 16) == 32 ? Dtype::mxfp4 : Dtype::nvfp4;
+}
+
+WeightFormat config_group_format(const Node& group, Dtype wide) {
+  const ConfigKeys weights(group.at("weights"));
+  const Node* inputs = group.find("input_activations");
+  const Dtype stored = scheme_type(weights, wide);
+  const Dtype computed = inputs ? scheme_type(ConfigKeys(*inputs), wide) : wide;
+  if (stored == Dtype::int4 || stored == Dtype::int8) {
+    return integer_format(weights.size({"num_bits"}), read_group_size(weights, -1),
+                          !weights.flag({"symmetric"}, true), computed);
+  }
+  if (stored != Dtype::fp8 || computed != Dtype::fp8) return usual_format(stored, computed);
+  if (const Node* sides = weights.find({"block_structure"})) return block_fp8_format(*sides);
+  return usual_format(stored, computed,
+                      ConfigKeys(*inputs).text({"dynamic"}) == "false" ? Scaling::fixed : Scaling::dynamic);
+}
+
+/// The format of a `quant_method` that has one for all its layers.
+WeightFormat method_format(const ConfigKeys& keys, Dtype wide) {
+  const Node& place = keys.at({"quant_method"});
+  const std::string method = lower(place.text());
+  if (method == "fp8" || method == "fbgemm_fp8") {
+    if (const Node* sides = keys.find({"weight_block_size"})) return block_fp8_format(*sides);
+    const bool fixed = keys.text({"activation_scheme"}) == "static";
+    return usual_format(Dtype::fp8, Dtype::fp8, fixed ? Scaling::fixed : Scaling::dynamic);
+  }
+  if (method == "mxfp4") return usual_format(Dtype::mxfp4, wide);
+  if (method == "awq" || method == "gptq" || method == "auto-round") {
+    return integer_format(keys.size({"bits", "w_bit"}, 8), read_group_size(keys, 128), true, wide);
+  }
+  place.fail("unknown quantisation method " + quote(method) + "; use the unquantised model with --weights");
+}
+
+class FormatAssigner {
+ public:
+  FormatAssigner(Model& model, const ModuleNames& names)
+      : model_(model), patterns_(names, static_cast<int>(model.layers.size())) {}
+
+  void set_role(WeightRole role, const WeightFormat& format) {
+    for (int layer = 0; layer <= std::ssize(model_.layers); ++layer) set(layer, role, format);
+  }
+  void set_all(const WeightFormat& format) {
+    for (const WeightRole role : kQuantisedRoles) set_role(role, format);
+  }
+  void set_matching(std::string_view pattern, const Node& place, const WeightFormat& format) {
+    if (pattern == "Linear") return set_all(format);
+    patterns_.match(pattern, place, [&](int layer, WeightRole role) { set(layer, role, format); });
+  }
+  void set_listed(const Node& list, const WeightFormat& format) {
+    for (const Node& item : list.items()) set_matching(item.text(), list, format);
+  }
+
+ private:
+  void set(int layer, WeightRole role, const WeightFormat& format) {
+    if (role == WeightRole::head) {
+      if (!model_.tied_head) model_.head = format;
+    } else if (layer < std::ssize(model_.layers)) {
+      model_.layers[layer].formats[role] = format;
+    } else if (model_.mtp) {
+      model_.mtp->formats[role] = format;
+    }
+  }
+
+  Model& model_;
+  ModulePatterns patterns_;
+};
+
+void assign_config_groups(const Node& groups, Dtype wide, FormatAssigner& assign) {
+  for (const Node& group : groups.fields()) {
+    const WeightFormat format = config_group_format(group, wide);
+    if (const Node* targets = group.find("targets")) {
+      assign.set_listed(*targets, format);
+    } else {
+      assign.set_all(format);
+    }
+  }
+}
+
+void assign_exclusions(const ConfigKeys& keys, Dtype wide, FormatAssigner& assign) {
+  for (const std::string_view key :
+       {"ignore", "modules_to_not_convert", "exclude_modules", "ignored_layers"}) {
+    if (const Node* list = keys.find({key})) assign.set_listed(*list, unquantised(wide));
+  }
+}
+
+/// In a mixed-precision export, a module that is not listed keeps the format of the checkpoint it was made
+/// from.
+void assign_formats(const ConfigKeys& keys, Dtype wide, FormatAssigner& assign) {
+  const Node* algorithm = keys.find({"quant_algo"});
+  const std::string method = keys.text({"quant_method"});
+  if (algorithm && algorithm->text() == "MIXED_PRECISION") {
+    if (method == "fp8") assign.set_all(method_format(keys, wide));
+    const Node& listed = keys.at({"quantized_layers"});
+    for (const Node& module : listed.fields()) {
+      assign.set_matching(module.key(), listed, modelopt_format(module.at("quant_algo"), wide));
+    }
+    return;
+  }
+  if (algorithm) {
+    assign.set_all(modelopt_format(*algorithm, wide));
+  } else if (const Node* groups = keys.find({"config_groups"})) {
+    assign_config_groups(*groups, wide, assign);
+  } else if (method == "mxfp4") {
+    assign.set_role(WeightRole::experts, method_format(keys, wide));
+  } else if (!keys.find({"kv_cache_quant_algo", "kv_cache_scheme"}) || method == "fp8") {
+    assign.set_all(method_format(keys, wide));
+  }
+  assign_exclusions(keys, wide, assign);
+}
+
+void read_cache_type(const ConfigKeys& keys, Model& model) {
+  const Node* scheme = keys.find({"kv_cache_quant_algo", "kv_cache_scheme"});
+  if (!scheme) return;
+  if (scheme->is(Node::Kind::map)) {
+    model.kv_cache = scheme_type(ConfigKeys(*scheme), model.wide);
+    return;
+  }
+  const std::string name = lower(scheme->text());
+  for (const Dtype type : {Dtype::fp8, Dtype::int8, Dtype::nvfp4}) {
+    if (name == name_of(type)) model.kv_cache = type;
+  }
+  if (name != name_of(model.kv_cache) && name != "none") scheme->fail("unknown cache format " + quote(name));
+}
+
+}  // namespace
+
+WeightFormat usual_format(Dtype weights, Dtype activations, Scaling scaling) {
+  if (weights == Dtype::int4) return integer_format(4, 128, true, activations);
+  WeightFormat format{{weights, activations, scaling}, Bytes{bytes_per_element(weights)}};
+  if (scaling == Scaling::block) {
+    format.per_weight += Bytes{4.0 / (128 * 128)};
+    format.block = 128;
+  }
+  return format;
+}
+
+void read_quantisation(const Checkpoint& checkpoint, const ModuleNames& names, Model& model) {
+  model.head = unquantised(model.wide);
+  for (Layer& layer : model.layers) layer.formats = all_unquantised(model.wide);
+  if (model.mtp) model.mtp->formats = all_unquantised(model.wide);
+
+  const Node* text = checkpoint.config.find("text_config");
+  const Node* inner = checkpoint.config.find("quantization_config");
+  if (!inner && text) inner = text->find("quantization_config");
+  const Node* outer = nullptr;
+  if (checkpoint.quantisation) {
+    outer = checkpoint.quantisation->find("quantization");
+    if (!outer) outer = &*checkpoint.quantisation;
+  }
+  if (!inner && !outer) return;
+
+  FormatAssigner assign(model, names);
+  const bool fp4_experts = ConfigKeys(checkpoint.config).text({"expert_dtype"}) == "fp4";
+  for (const Node* section : {inner, outer}) {
+    if (!section) continue;
+    const ConfigKeys keys(*section);
+    // A bare "modelopt" leaves the details to the other file.
+    const bool defers = section == inner && outer && keys.text({"quant_method"}).starts_with("modelopt");
+    if (!defers) assign_formats(keys, model.wide, assign);
+    if (fp4_experts && !keys.find({"quant_algo"})) {
+      assign.set_role(WeightRole::experts, usual_format(Dtype::mxfp4, Dtype::fp8));
+    }
+    read_cache_type(keys, model);
+  }
+}
+
+}  // namespace servefit

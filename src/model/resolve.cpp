@@ -1,0 +1,132 @@
+#include "model/resolve.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "model/builtin_models.h"
+#include "model/hub.h"
+#include "model/quantisation.h"
+
+namespace servefit {
+namespace {
+
+/// The models of a folder, by "org/name" or "name".
+std::map<std::string, fs::path> models_in_folder(const fs::path& folder) {
+  std::map<std::string, fs::path> found;
+  std::error_code ignored;
+  for (const fs::path& outer : fs::directory_iterator(folder, ignored)) {
+    if (fs::exists(outer / "config.json", ignored)) found.emplace(outer.filename().string(), outer);
+    for (const fs::path& inner : fs::directory_iterator(outer, ignored)) {
+      if (fs::exists(inner / "config.json", ignored))
+        found.emplace(outer.filename() / inner.filename(), inner);
+    }
+  }
+  return found;
+}
+
+std::optional<Checkpoint> checkpoint_in_folder(const fs::path& folder, const std::string& name) {
+  std::error_code ignored;
+  if (fs::exists(folder / name / "config.json", ignored)) return read_checkpoint(folder / name, name);
+  const std::string wanted = lower(name);
+  std::optional<Checkpoint> match;
+  for (const auto& [known, path] : models_in_folder(folder)) {
+    if (lower(known) != wanted && lower(without_organisation(known)) != wanted) continue;
+    if (match) {
+      throw InputError(fmt::format("{} could be {} or {} in {}; give the full name", quote(name), match->name,
+                                   known, folder.string()));
+    }
+    match = read_checkpoint(path, known);
+  }
+  return match;
+}
+
+/// Compared without organisations unless the name has one.
+std::string nearest_model(const ModelOptions& options) {
+  std::vector<std::string> names;
+  for (const std::string& folder : options.folders) {
+    for (const auto& entry : models_in_folder(folder)) names.push_back(entry.first);
+  }
+  for (const BuiltinModel& model : builtin_models()) {
+    names.push_back(model.name);
+    names.insert(names.end(), model.aliases.begin(), model.aliases.end());
+  }
+  std::vector<std::string_view> known(names.begin(), names.end());
+  if (options.name.find('/') == std::string::npos)
+    std::ranges::transform(known, known.begin(), without_organisation);
+  return names.at(std::ranges::find(known, nearest_name(options.name, known)) - known.begin());
+}
+
+/// Whether the names differ only within two neighbouring characters.
+bool is_slip_of(std::string_view name, std::string_view known) {
+  const std::string left = lower(name);
+  const std::string right = lower(known);
+  const auto [l, r] = std::ranges::mismatch(left, right);
+  const auto [l_end, r_end] =
+      std::mismatch(left.rbegin(), std::reverse_iterator(l), right.rbegin(), std::reverse_iterator(r));
+  return l_end.base() - l <= 2 && r_end.base() - r <= 2;
+}
+
+Checkpoint checkpoint_from_hub(const ModelOptions& options) {
+  const std::string& name = options.name;
+  const auto hint = [&] { return fmt::format("the closest known name is \"{}\"", nearest_model(options)); };
+  if (!is_hub_id(name)) {
+    if (name.ends_with(".json") || name.starts_with('.') || name.starts_with('/')) {
+      throw InputError(fmt::format("{}: no such file or folder", quote(name)));
+    }
+    throw InputError(
+        fmt::format("unknown model {}; {}. A Hugging Face id has the form org/name", quote(name), hint()));
+  }
+  if (auto cached = cached_checkpoint(name)) return std::move(*cached);
+  if (hub_is_offline()) {
+    throw InputError(
+        fmt::format("unknown model {}; {}. HF_HUB_OFFLINE forbids a download", quote(name), hint()));
+  }
+  try {
+    return download_checkpoint(name);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}; {}", error.what(), hint()));
+  } catch (const Unavailable& error) {
+    if (is_slip_of(name, nearest_model(options))) {
+      throw InputError(
+          fmt::format("unknown model {}; {}. Asking the Hub failed: {}", quote(name), hint(), error.what()));
+    }
+    throw Unavailable(fmt::format("{}. Give the path of its config.json instead; {}", error.what(), hint()));
+  }
+}
+
+Checkpoint find_checkpoint(const ModelOptions& options) {
+  std::error_code ignored;
+  for (const std::string& folder : options.folders) {
+    if (!fs::is_directory(folder, ignored))
+      throw InputError(fmt::format("--models {}: no such folder", quote(folder)));
+  }
+  const std::string& name = options.name;
+  if (trim(name).empty()) throw InputError("no model is named; `servefit model` lists the built-in ones");
+  const bool is_folder = fs::is_directory(name, ignored);
+  if (fs::exists(is_folder ? fs::path(name) / "config.json" : fs::path(name), ignored))
+    return read_checkpoint(name, name);
+  for (const std::string& folder : options.folders) {
+    if (auto found = checkpoint_in_folder(folder, name)) return std::move(*found);
+  }
+  if (auto found = builtin_checkpoint(name)) return std::move(*found);
+  if (is_folder)
+    throw InputError(fmt::format("the folder {} has no config.json; give a model's own folder", quote(name)));
+  return checkpoint_from_hub(options);
+}
+
+}  // namespace
+
+Model find_model(const ModelOptions& options) {
+  Model model = read_model(find_checkpoint(options), options.architecture);
+  if (options.weights) override_weights(model, *options.weights);
+  if (options.activations) override_activations(model, *options.activations);
+  model.kv_cache = options.kv_cache.value_or(model.kv_cache);
+  model.attention = options.attention.value_or(model.attention);
+  return model;
+}
+
+}  // namespace servefit
