@@ -13,9 +13,15 @@ inline constexpr std::size_t kMaxDocumentDepth = 64;
 /// Counts values after YAML aliases are expanded.
 inline constexpr std::size_t kMaxDocumentValues = 2'000'000;
 
+struct JsonOptions {
+  int first_line = 1;  ///< of the text in its file
+  /// Keys, at any depth, whose values are left out and do not count against the limit on values.
+  std::span<const std::string_view> skipped_keys;
+};
+
 /// `name` stands for the file in messages. Comments and trailing commas are allowed, and bare Infinity and
 /// NaN read as null. A key given twice with different values is an error.
-Node parse_json(std::string_view text, std::string_view name);
+Node parse_json(std::string_view text, std::string_view name, const JsonOptions& options = {});
 /// Scalars stay text until an accessor asks for a type. Aliases and `<<` merges are expanded.
 Node parse_yaml(std::string_view text, std::string_view name);
 

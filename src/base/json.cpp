@@ -18,7 +18,7 @@ std::string strict_json(std::string_view text) {
     if (c == '/' && (text.starts_with("//") || text.starts_with("/*"))) {
       const std::string_view closer = text[1] == '/' ? "\n" : "*/";
       length = std::min(text.find(closer, 2), text.size() - closer.size()) + closer.size();
-      out.append(std::count(text.begin(), text.begin() + length, '\n'), '\n');
+      out.append(std::count(text.begin(), text.begin() + length, '\n'), '\n') += ' ';
     } else if (c == ' ' || c == '\t' || c == '\r' || c == '\n') {
       out += c;
     } else {
@@ -64,13 +64,22 @@ struct LineCursor {
 
 struct JsonEvents {
   NodeBuilder& builder;
+  std::span<const std::string_view> skipped_keys;
+  std::size_t text_size;
+  bool skipping = false;
+  std::size_t skipped_depth = 0;
 
   bool add(Node value) {
-    builder.scalar(std::move(value));
+    if (!skipping) builder.scalar(std::move(value));
+    skipping = skipped_depth > 0;
     return true;
   }
   bool open(Node container) {
-    builder.open(std::move(container));
+    if (!skipping) {
+      builder.open(std::move(container));
+    } else if (++skipped_depth + builder.depth() > kMaxDocumentDepth) {
+      builder.too_deep();
+    }
     return true;
   }
   bool null() { return add({}); }
@@ -84,17 +93,20 @@ struct JsonEvents {
   bool start_array(std::size_t /*size*/) { return open(Node::list()); }
   bool end_object() { return end_array(); }
   bool end_array() {
-    builder.add(builder.close());
+    if (skipping) {
+      skipping = --skipped_depth > 0;
+    } else {
+      builder.add(builder.close());
+    }
     return true;
   }
   bool key(std::string& name) {
-    builder.key(name);
+    skipping = skipping || std::find(skipped_keys.begin(), skipped_keys.end(), name) != skipped_keys.end();
+    if (!skipping) builder.key(name);
     return true;
   }
-  bool parse_error(std::size_t /*offset*/, const std::string& token, const std::exception& error) {
-    const std::string_view message = error.what();
-    if (message.find("unexpected end of input") != std::string::npos ||
-        message.find("missing closing quote") != std::string::npos) {
+  bool parse_error(std::size_t offset, const std::string& token, const std::exception& /*error*/) {
+    if (offset > text_size) {
       builder.fail("the JSON is truncated: it ends inside a value; download or save it again");
     }
     const std::size_t shown = std::min<std::size_t>(token.size(), 40);
@@ -138,12 +150,13 @@ void write_json(std::string& out, const Node& node, std::size_t indent, std::siz
 
 }  // namespace
 
-Node parse_json(std::string_view text, std::string_view name) {
+Node parse_json(std::string_view text, std::string_view name, const JsonOptions& options) {
   NodeBuilder builder(name);
-  const std::string strict = strict_json(text);
-  if (!trim(strict).empty()) {
-    JsonEvents events{builder};
-    nlohmann::json::sax_parse(LineCursor{strict.data(), &builder},
+  std::string strict = strict_json(text);
+  strict.erase(strict.find_last_not_of(" \t\r\n") + 1);
+  if (!strict.empty()) {
+    JsonEvents events{builder, options.skipped_keys, strict.size()};
+    nlohmann::json::sax_parse(LineCursor{strict.data(), &builder, options.first_line},
                               LineCursor{strict.data() + strict.size(), &builder}, &events);
   }
   return builder.finish();

@@ -94,7 +94,9 @@ class YamlEvents : public YAML::EventHandler {
     anchors_.push_back(anchor);
   }
   void remember(YAML::anchor_t anchor, const Node& value) {
-    if (anchor != YAML::NullAnchor) anchored_[anchor] = value;
+    if (anchor == YAML::NullAnchor) return;
+    charge(value, 0);
+    anchored_[anchor] = value;
   }
   // A copy counts against the limits as if it were written out; long text counts as several values.
   void charge(const Node& node, std::size_t depth) {
@@ -110,6 +112,16 @@ class YamlEvents : public YAML::EventHandler {
   std::map<YAML::anchor_t, Node> anchored_;
   bool has_root_ = false;
 };
+
+// The parser does not take a lone CR for the end of a line, and notices an unclosed quote only if the text
+// ends inside a line; a closing comment sees to that.
+std::string prepared_yaml(std::string_view text) {
+  std::string out(text);
+  for (std::size_t at = out.find('\r'); at != std::string::npos; at = out.find('\r', at + 1)) {
+    if (out[at + 1] != '\n') out[at] = '\n';
+  }
+  return out + (out.ends_with('\n') ? "#" : "\n#");
+}
 
 std::string yaml_scalar(const Node& node) {
   if (!node.is(Node::Kind::text)) {
@@ -152,7 +164,7 @@ void write_yaml(std::string& out, const Node& node, std::size_t column) {
 
 Node parse_yaml(std::string_view text, std::string_view name) {
   NodeBuilder builder(name);
-  std::istringstream in{std::string(text)};
+  std::istringstream in(prepared_yaml(text));
   try {
     YAML::Parser parser(in);
     YamlEvents events(builder);
