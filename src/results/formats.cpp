@@ -1,0 +1,23 @@
+#include "results/formats.h"
+
+namespace servefit {
+
+const Node* find_path(const Node& root, std::initializer_list<std::string_view> keys) {
+  const Node* node = &root;
+  for (const std::string_view key : keys) {
+    node = node != nullptr && node->is(Node::Kind::map) ? node->find(key) : nullptr;
+  }
+  return node;
+}
+
+std::optional<double> run_figure(const Node* value) {
+  if (value == nullptr) return {};
+  return value->number(0, kMaxRunFigure);
+}
+
+void add_metric(ServingRun& run, std::string name, std::string unit, std::optional<double> value) {
+  const bool is_rate = name.ends_with("throughput");
+  if (value) run.metrics.push_back({std::move(name), std::move(unit), is_rate, *value});
+}
+
+}  // namespace servefit

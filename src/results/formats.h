@@ -1,0 +1,23 @@
+// The readers behind read_serving_runs, one for each format, and what they share.
+#pragma once
+
+#include "base/node.h"
+#include "results/serving_run.h"
+
+namespace servefit {
+
+inline constexpr double kMaxRunFigure = 1e15;
+
+ServingRun read_bench_serve(const Node& run);
+ServingRun read_aiperf_json(const Node& report);
+ServingRun read_aiperf_csv(std::string_view text, const std::string& name);
+ServingRun read_guidellm_benchmark(const Node& benchmark);
+
+/// The value at a path of keys, or nullptr.
+const Node* find_path(const Node& root, std::initializer_list<std::string_view> keys);
+/// A figure that cannot be negative, if it is there.
+std::optional<double> run_figure(const Node* value);
+
+void add_metric(ServingRun& run, std::string name, std::string unit, std::optional<double> value);
+
+}  // namespace servefit
