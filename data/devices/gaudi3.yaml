@@ -2,7 +2,7 @@ schema: 1
 title: Intel Gaudi 3
 vendor: intel
 generation: gaudi3
-memory_gb: 128
+memory_gib: 128
 bandwidth_gb_per_s: 3700
 matrix_tflops: {fp32: 459, bf16: 1677, fp16: 459, fp8: 1677}
 watts: 900

@@ -2,7 +2,7 @@ schema: 1
 title: NVIDIA H20
 vendor: nvidia
 generation: hopper
-memory_gb: 96
+memory_gib: 96
 bandwidth_gb_per_s: 4000
 matrix_tflops: {fp32: 74, bf16: 148, fp8: 296, int8: 296}
 vector_tflops: 44

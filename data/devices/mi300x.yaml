@@ -2,7 +2,7 @@ schema: 1
 title: AMD Instinct MI300X
 vendor: amd
 generation: cdna3
-memory_gb: 192
+memory_gib: 192
 bandwidth_gb_per_s: 5300
 matrix_tflops: {fp32: 653.7, bf16: 1307, fp8: 2615, int8: 2600}
 vector_tflops: 163.4

@@ -1,7 +1,7 @@
 schema: 1
 title: Moore Threads MTT S4000
 vendor: moore_threads
-memory_gb: 48
+memory_gib: 48
 bandwidth_gb_per_s: 768
 matrix_tflops: {fp32: 50, bf16: 100, int8: 200}
 vector_tflops: 25

@@ -2,7 +2,7 @@ schema: 1
 title: NVIDIA GeForce RTX 4090
 vendor: nvidia
 generation: ada
-memory_gb: 24
+memory_gib: 24
 bandwidth_gb_per_s: 1008
 matrix_tflops: {fp32: 82.6, bf16: 165.2, fp8: 330.3, int8: 660.6}
 vector_tflops: 82.6

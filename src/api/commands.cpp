@@ -1,4 +1,5 @@
 #include "api/command.h"
+#include "api/devices.h"
 #include "api/model.h"
 #include "api/trace.h"
 
@@ -8,6 +9,7 @@ std::vector<Command> commands() {
   std::vector<Command> all;
   all.push_back(model_command());
   all.push_back(trace_command());
+  all.push_back(devices_command());
   return all;
 }
 

@@ -1,0 +1,33 @@
+#include "api/devices.h"
+
+#include "device/catalogue.h"
+#include "report/devices.h"
+
+namespace servefit {
+
+std::vector<Device> list_devices(const DevicesOptions& options) {
+  if (options.names.empty()) return device_catalogue();
+  std::vector<Device> devices;
+  devices.reserve(options.names.size());
+  for (const std::string& name : options.names) devices.push_back(find_device(name));
+  return devices;
+}
+
+Command devices_command() {
+  const auto bind = [](Flags& flags, DevicesOptions& options) {
+    flags.texts("names", "NAME", options.names, "Catalogue names or device files (default: every device)")
+        .positional = true;
+  };
+  const auto run = [](const DevicesOptions& options, const Progress& /*progress*/) {
+    const std::vector<Device> devices = list_devices(options);
+    const bool named = !options.names.empty();
+    return Outcome{.json = [devices] { return devices_json(devices); },
+                   .page = [devices, named](bool full) { return devices_page(devices, named || full); }};
+  };
+  return {"devices",
+          "List accelerators with their memory, compute, bandwidth and links",
+          {"servefit devices", "servefit devices H100 H200 my_card.yaml"},
+          invocation<DevicesOptions>(bind, run)};
+}
+
+}  // namespace servefit
