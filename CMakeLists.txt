@@ -24,6 +24,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 if(SERVEFIT_WERROR)
   add_compile_options(-Werror)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND SERVEFIT_UNITY)
+    # These depend on what the optimiser inlines across a folder, and must not stop a user's build.
+    add_compile_options(-Wno-maybe-uninitialized -Wno-error=array-bounds -Wno-error=stringop-overflow
+      -Wno-error=stringop-overread -Wno-error=free-nonheap-object)
+  endif()
 endif()
 
 include(cmake/layers.cmake)

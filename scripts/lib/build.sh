@@ -69,6 +69,7 @@ configure() {
     if on_reference_system && [[ -z ${CXX:-} ]]; then first+=(-DSERVEFIT_WERROR=ON); fi
     if [[ -d $prefix ]]; then
       local include=$prefix/usr/include lib=$prefix/usr/lib/$triplet
+      first+=("-DCMAKE_LIBRARY_ARCHITECTURE=$triplet") # CMake misses it if the compiler's path has a space
       # An RPATH, unlike a RUNPATH, also serves the libraries' own libraries.
       first+=("-DCMAKE_CXX_FLAGS=${CXXFLAGS:-} -idirafter \"$include/$triplet\" -idirafter \"$include\""
         "-DCMAKE_EXE_LINKER_FLAGS=${LDFLAGS:-} -B \"$lib\" -Wl,--disable-new-dtags \
