@@ -1,5 +1,6 @@
 #include "model/checkpoint.h"
 
+#include <algorithm>
 #include <tuple>
 
 #include "base/error.h"
@@ -11,17 +12,14 @@
 namespace servefit {
 namespace {
 
-/// A multimodal wrapper that is not known may still hold a language model that is.
 std::string choose_model_type(const ConfigKeys& root, const ConfigKeys& text, std::string_view architecture) {
   if (!architecture.empty()) {
     const std::string given = lower(trim(architecture));
     if (!find_family(given)) throw InputError(unknown_name("architecture", architecture, model_types()));
     return given;
   }
-  for (const ConfigKeys* keys : {&root, &text}) {
-    if (std::string type = keys->text({"model_type"}); find_family(type)) return type;
-  }
-  const Node* type = root.find({"model_type"});
+  const Node* type = (root.find({"model_type"}) ? root : text).find({"model_type"});
+  if (type && find_family(type->text())) return type->text();
   if (!type) {
     root.node().fail(
         "\"model_type\" is missing; pass the model's config.json, or name its family with --architecture");
@@ -42,17 +40,10 @@ int count_layers(const ConfigKeys& text) {
 /// Read as a dense family, a model with experts would come out many times too small.
 void refuse_unread_experts(const ConfigKeys& text, const Model& model) {
   const Node* experts = text.find({"num_experts", "num_local_experts", "n_routed_experts"});
-  if (!experts || experts->number() <= 1 || !text.flag({"enable_moe_block"}, true)) return;
-  if (text.find(
-          {"hybrid_override_pattern", "layers_block_type", "first_k_dense_replace", "mlp_only_layers"}) &&
-      find_family(model.architecture) != find_family("llama")) {
-    return;  // these keys may leave no layer with experts
-  }
-  for (const Layer& layer : model.layers) {
-    if (layer.moe) return;
-  }
-  experts->fail("the " + model.architecture +
-                " family has no experts; try --architecture mixtral or qwen3_moe");
+  const auto routed = [](const Layer& layer) { return layer.moe.has_value(); };
+  if (!experts || experts->number() <= 1 || std::ranges::any_of(model.layers, routed)) return;
+  experts->fail("--architecture " + model.architecture +
+                " reads no experts; try mixtral, qwen3_moe or deepseek_v3");
 }
 
 /// An MTP module is one more layer, with the model's last kind of attention and of feed-forward part.
@@ -135,7 +126,7 @@ Model read_model(const Checkpoint& checkpoint, std::string_view architecture) {
   for (const int layers = count_layers(text); keys.index < layers; ++keys.index) {
     model.layers.push_back(family.layer(keys));
   }
-  refuse_unread_experts(text, model);
+  if (!architecture.empty()) refuse_unread_experts(text, model);
   if (text.count({"num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_modules"}) > 0) {
     model.mtp = mtp_layer(model);
   }

@@ -7,6 +7,7 @@
 
 namespace servefit {
 
+inline constexpr std::size_t kMaxConfigKeys = 1000;
 inline constexpr int kMaxModelLayers = 1024;
 inline constexpr int kMaxModelHeads = 1 << 14;  ///< also bounds head sizes
 inline constexpr int kMaxModelWidth = 1 << 21;  ///< also bounds vocabularies
@@ -17,7 +18,10 @@ using Spellings = std::initializer_list<std::string_view>;
 
 class ConfigKeys {
  public:
-  explicit ConfigKeys(const Node& map) : map_(map) {}
+  explicit ConfigKeys(const Node& map) : map_(map) {
+    if (map.fields().size() > kMaxConfigKeys)
+      map.fail("more than the limit of 1,000 keys; is it a config.json?");
+  }
 
   const Node& node() const { return map_; }
 

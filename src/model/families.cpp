@@ -261,7 +261,7 @@ constexpr ModuleNames kMixerNames{"mixer", "mixer", "mixer", "mixer"};
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all = {
-      {"llama mistral phi3 granite", dense_layer<llama_attention>},
+      {"llama mistral mistral3 phi3 granite", dense_layer<llama_attention>},
       {"qwen2 qwen2_vl mimo", dense_layer<qwen2_attention>},
       {"qwen3 qwen3_vl", dense_layer<qwen3_attention>},
       {.types = "gpt2",

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <array>
 #include <regex>
 
@@ -12,7 +13,7 @@ namespace servefit {
 namespace {
 
 constexpr std::size_t kMaxPatternLength = 1000;
-/// Bounds the layers that free-form patterns are tried on, summed over the patterns.
+/// Bounds the work on patterns that do not name one layer. One with a digit counts once for each layer.
 constexpr std::int64_t kMaxPatternTrials = 20'000;
 
 /// What comes before "layers.N" or "lm_head", by family and by exporter.
@@ -20,10 +21,29 @@ constexpr std::array<std::string_view, 6> kTextModelPrefixes = {
     "model.language_model.", "language_model.model.", "language_model.", "model.", "backbone.", ""};
 
 std::string_view without_model_prefix(std::string_view pattern) {
+  for (const std::string_view wildcard : {"*.", "*"}) {
+    if (pattern.starts_with(std::string(wildcard) + "layers.")) return pattern.substr(wildcard.size());
+  }
   for (const std::string_view prefix : kTextModelPrefixes) {
     if (pattern.starts_with(prefix)) return pattern.substr(prefix.size());
   }
   return pattern;
+}
+
+/// The glob for a regular expression that only spells out a module of one layer, as exporters list them.
+std::optional<std::string> glob_of_expression(std::string_view rest) {
+  if (rest.starts_with('^')) rest.remove_prefix(1);
+  const bool closed = rest.ends_with('$');
+  if (closed) rest.remove_suffix(1);
+  std::string glob;
+  while (!rest.empty()) {
+    const bool pair = rest.starts_with(".*") || rest.starts_with("\\.");
+    if (!pair && std::string_view("\\^$|?*+()[]{}").find(rest.front()) != std::string_view::npos) return {};
+    glob += rest[pair ? 1 : 0];
+    rest.remove_prefix(pair ? 2 : 1);
+  }
+  if (!without_model_prefix(glob).starts_with("layers.")) return {};
+  return closed ? glob : glob + "*";
 }
 
 bool glob_matches(const std::string& glob, const std::string& name) {
@@ -44,7 +64,7 @@ std::regex compile_pattern(std::string_view expression, const Node& place) {
 }
 
 template <class Roles>
-void visit_roles(int layer, const Roles& roles, const std::function<void(int, WeightRole)>& visit) {
+void visit_roles(int layer, const Roles& roles, const ModulePatterns::Visit& visit) {
   for (std::size_t role = 0; role < roles.size(); ++role) {
     if (roles[role]) visit(layer, static_cast<WeightRole>(role));
   }
@@ -71,8 +91,7 @@ ModulePatterns::ModulePatterns(const ModuleNames& names, int layers) : layers_(l
   add(experts, names.moe, "experts.0.down_proj experts.down_proj experts.0.w2");
 }
 
-ModulePatterns::Roles ModulePatterns::roles_matching(
-    const std::function<bool(const std::string&)>& matches) const {
+ModulePatterns::Roles ModulePatterns::roles_matching(const Matches& matches) const {
   Roles roles;
   for (const Module& module : modules_) {
     const auto role = static_cast<std::size_t>(module.role);
@@ -90,12 +109,15 @@ ModulePatterns::Roles ModulePatterns::roles_within_layer(const std::string& glob
   return entry->second;
 }
 
-void ModulePatterns::match_each_layer(std::string_view pattern, const Node& place,
-                                      const std::function<bool(const std::string&)>& matches,
-                                      const std::function<void(int, WeightRole)>& visit) {
-  const bool by_number = pattern.find_first_of("0123456789") != std::string_view::npos;
-  trials_ += by_number ? layers_ : 1;
+void ModulePatterns::spend(std::int64_t trials, const Node& place) {
+  trials_ += trials;
   if (trials_ > kMaxPatternTrials) place.fail("too many wildcard patterns; list the modules by name");
+}
+
+void ModulePatterns::match_each_layer(std::string_view pattern, const Node& place, const Matches& matches,
+                                      const Visit& visit) {
+  const bool by_number = pattern.find_first_of("0123456789") != std::string_view::npos;
+  spend(by_number ? layers_ : 1, place);
   if (matches("lm_head")) visit(0, WeightRole::head);
   Roles roles;
   for (int layer = 0; layer <= layers_; ++layer) {
@@ -107,50 +129,57 @@ void ModulePatterns::match_each_layer(std::string_view pattern, const Node& plac
   }
 }
 
-void ModulePatterns::match(std::string_view pattern, const Node& place,
-                           const std::function<void(int, WeightRole)>& visit) {
-  if (pattern.size() > kMaxPatternLength)
-    place.fail("a module pattern is longer than the limit of 1,000 characters");
-  if (pattern.starts_with("re:")) {
-    const std::regex expression = compile_pattern(pattern.substr(3), place);
-    const bool anchored = !pattern.starts_with("re:.*") || pattern.find("model") != std::string_view::npos;
-    const auto matches = [&](const std::string& name) {
-      for (const std::string_view prefix : std::span(kTextModelPrefixes).last(anchored ? 6 : 1)) {
-        const std::string whole = std::string(anchored ? prefix : "model.") + name;
-        if (std::regex_search(whole, expression, std::regex_constants::match_continuous)) return true;
-      }
-      return false;
+void ModulePatterns::match_expression(std::string_view text, const Node& place, const Visit& visit) {
+  const std::regex expression = compile_pattern(text, place);
+  const auto matches = [&](const std::string& name) {
+    const auto after = [&](std::string_view prefix) {
+      return std::regex_search(std::string(prefix) + name, expression,
+                               std::regex_constants::match_continuous);
     };
-    return match_each_layer(pattern, place, matches, visit);
-  }
+    if (text.starts_with(".*") && text.find("model") == std::string_view::npos) return after("model.");
+    return std::ranges::any_of(kTextModelPrefixes, after);
+  };
+  match_each_layer(text, place, matches, visit);
+}
 
-  const std::string_view path = without_model_prefix(pattern);
-  if (path == "mtp" || path == "mtp*" || path == "mtp.*")
-    return visit_roles(layers_, roles_within_layer("*"), visit);
-  constexpr std::string_view kLayers = "layers.";
-  const std::size_t end = std::min(path.find_first_not_of("0123456789", kLayers.size()), path.size());
-  if (path.starts_with(kLayers) && end > kLayers.size()) {
-    const std::string_view number = path.substr(kLayers.size(), end - kLayers.size());
-    const Roles roles = roles_within_layer(std::string(path.substr(end)) + ".*");
-    if (roles.none()) return;
-    if (path.substr(end).starts_with('*')) {  // "layers.1*" also names layers 10 to 19
-      for (int layer = 0; layer <= layers_; ++layer) {
-        if (std::to_string(layer).starts_with(number)) visit_roles(layer, roles, visit);
-      }
-    } else if (const auto layer = to_number(number); layer && *layer <= layers_) {
-      visit_roles(static_cast<int>(*layer), roles, visit);
+void ModulePatterns::match_numbered(std::string_view number, std::string_view rest, const Node& place,
+                                    const Visit& visit) {
+  const Roles roles = roles_within_layer(std::string(rest) + ".*");
+  if (roles.none()) return;
+  if (rest.starts_with('*')) {  // "layers.1*" also names layers 10 to 19
+    spend(1, place);
+    for (int layer = 0; layer <= layers_; ++layer) {
+      if (std::to_string(layer).starts_with(number)) visit_roles(layer, roles, visit);
     }
-    return;
+  } else if (const auto layer = to_number(number); layer && *layer <= layers_) {
+    visit_roles(static_cast<int>(*layer), roles, visit);
   }
-  const std::string glob = fmt::format("*.{}.*", path);
-  if (path.find('*') != std::string_view::npos) {
-    return match_each_layer(
-        path, place, [&](const std::string& name) { return glob_matches(glob, ".model." + name + "."); },
-        visit);
+}
+
+void ModulePatterns::match(std::string_view pattern, const Node& place, const Visit& visit) {
+  if (pattern.size() > kMaxPatternLength)
+    place.fail("a pattern is longer than the limit of 1,000 characters");
+  if (pattern.starts_with("re:")) {
+    const std::optional<std::string> glob = glob_of_expression(pattern.substr(3));
+    return glob ? match(*glob, place, visit) : match_expression(pattern.substr(3), place, visit);
   }
+  const std::string_view path = without_model_prefix(pattern);
   if (path == "lm_head" || path == "head") return visit(0, WeightRole::head);
-  const Roles roles = roles_within_layer(glob);
-  for (int layer = 0; roles.any() && layer <= layers_; ++layer) visit_roles(layer, roles, visit);
+  for (const std::string_view mtp : {"mtp.layers.0", "mtp.0", "mtp"}) {
+    if (path.starts_with(mtp))
+      return match_numbered(std::to_string(layers_), path.substr(mtp.size()), place, visit);
+  }
+  constexpr std::size_t kStart = std::string_view("layers.").size();
+  const std::size_t end = std::min(path.find_first_not_of("0123456789", kStart), path.size());
+  if (path.starts_with("layers.") && end > kStart) {
+    return match_numbered(path.substr(kStart, end - kStart), path.substr(end), place, visit);
+  }
+  if (path.starts_with("vis")) return;  // a vision tower's modules, of which there may be hundreds
+  const std::string glob = fmt::format("*.{}.*", path);
+  if (path.find('*') == std::string_view::npos && roles_within_layer(glob).none()) return;
+  match_each_layer(
+      path, place, [&](const std::string& name) { return glob_matches(glob, ".model." + name + "."); },
+      visit);
 }
 
 }  // namespace servefit

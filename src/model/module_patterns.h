@@ -15,25 +15,29 @@ namespace servefit {
 /// distinct remainder is matched once: a list costs time in proportion to its length.
 class ModulePatterns {
  public:
+  using Visit = std::function<void(int layer, WeightRole role)>;
+
   /// The MTP layer has the number `layers`.
   ModulePatterns(const ModuleNames& names, int layers);
 
-  /// Calls visit(layer, role) for all that `pattern` names. The head comes with layer 0.
-  /// Faults are reported at `place`.
-  void match(std::string_view pattern, const Node& place, const std::function<void(int, WeightRole)>& visit);
+  /// Visits all that `pattern` names. The head comes with layer 0. Faults are reported at `place`.
+  void match(std::string_view pattern, const Node& place, const Visit& visit);
 
  private:
   using Roles = std::bitset<kWeightRoleCount>;
+  using Matches = std::function<bool(const std::string& name)>;
   struct Module {
     std::string name;  ///< within a layer
     WeightRole role;
   };
 
-  Roles roles_matching(const std::function<bool(const std::string&)>& matches) const;
+  Roles roles_matching(const Matches& matches) const;
   Roles roles_within_layer(const std::string& glob);
-  void match_each_layer(std::string_view pattern, const Node& place,
-                        const std::function<bool(const std::string&)>& matches,
-                        const std::function<void(int, WeightRole)>& visit);
+  void spend(std::int64_t trials, const Node& place);
+  void match_each_layer(std::string_view pattern, const Node& place, const Matches& matches,
+                        const Visit& visit);
+  void match_expression(std::string_view text, const Node& place, const Visit& visit);
+  void match_numbered(std::string_view number, std::string_view rest, const Node& place, const Visit& visit);
 
   std::vector<Module> modules_;
   int layers_;

@@ -75,6 +75,29 @@ WeightFormat config_group_format(const Node& group, Dtype wide) {
                       ConfigKeys(*inputs).text({"dynamic"}) == "false" ? Scaling::fixed : Scaling::dynamic);
 }
 
+/// The type of one tensor of a scheme of AMD's Quark.
+Dtype quark_type(const Node* tensor, Dtype wide) {
+  if (!tensor) return wide;
+  const Node& place = tensor->at("dtype");
+  const std::string name = place.text();
+  if (name == "fp4") return read_group_size(ConfigKeys(*tensor), 32) == 16 ? Dtype::nvfp4 : Dtype::mxfp4;
+  if (name.starts_with("fp8")) return Dtype::fp8;
+  if (name.ends_with("int4")) return Dtype::int4;
+  if (name.ends_with("int8")) return Dtype::int8;
+  if (name.ends_with("float16")) return wide;
+  place.fail("unknown number format " + quote(name) + "; use the unquantised model with --weights");
+}
+
+WeightFormat quark_format(const Node& scheme, Dtype wide) {
+  const Node* weights = scheme.find("weight");
+  const Node* inputs = scheme.find("input_tensors");
+  const Dtype stored = quark_type(weights, wide);
+  if (stored != Dtype::fp8 || !inputs) return usual_format(stored, quark_type(inputs, wide));
+  if (const Node* sides = weights->find("block_size")) return block_fp8_format(*sides);
+  const bool dynamic = ConfigKeys(*inputs).flag({"is_dynamic"});
+  return usual_format(stored, quark_type(inputs, wide), dynamic ? Scaling::dynamic : Scaling::fixed);
+}
+
 /// The format of a `quant_method` that has one for all its layers.
 WeightFormat method_format(const ConfigKeys& keys, Dtype wide) {
   const Node& place = keys.at({"quant_method"});
@@ -103,7 +126,7 @@ class FormatAssigner {
     for (const WeightRole role : kQuantisedRoles) set_role(role, format);
   }
   void set_matching(std::string_view pattern, const Node& place, const WeightFormat& format) {
-    if (pattern == "Linear") return set_all(format);
+    if (pattern == "Linear") pattern = "layers.*";
     patterns_.match(pattern, place, [&](int layer, WeightRole role) { set(layer, role, format); });
   }
   void set_listed(const Node& list, const WeightFormat& format) {
@@ -114,11 +137,13 @@ class FormatAssigner {
   void set(int layer, WeightRole role, const WeightFormat& format) {
     if (role == WeightRole::head) {
       if (!model_.tied_head) model_.head = format;
-    } else if (layer < std::ssize(model_.layers)) {
-      model_.layers[layer].formats[role] = format;
-    } else if (model_.mtp) {
-      model_.mtp->formats[role] = format;
+      return;
     }
+    const auto layers = std::ssize(model_.layers);
+    if (layer < layers) model_.layers[layer].formats[role] = format;
+    // Lists often stop short of the MTP layer, which then leaves unquantised what the last layer does.
+    const bool follows = layer == layers - 1 && format == unquantised(model_.wide);
+    if (model_.mtp && (layer == layers || follows)) model_.mtp->formats[role] = format;
   }
 
   Model& model_;
@@ -136,9 +161,17 @@ void assign_config_groups(const Node& groups, Dtype wide, FormatAssigner& assign
   }
 }
 
+void assign_quark(const ConfigKeys& keys, Dtype wide, FormatAssigner& assign) {
+  assign.set_all(quark_format(keys.at({"global_quant_config"}), wide));
+  const Node* listed = keys.find({"layer_quant_config"});
+  if (!listed) return;
+  for (const Node& module : listed->fields())
+    assign.set_matching(module.key(), *listed, quark_format(module, wide));
+}
+
 void assign_exclusions(const ConfigKeys& keys, Dtype wide, FormatAssigner& assign) {
   for (const std::string_view key :
-       {"ignore", "modules_to_not_convert", "exclude_modules", "ignored_layers"}) {
+       {"ignore", "modules_to_not_convert", "exclude_modules", "ignored_layers", "exclude"}) {
     if (const Node* list = keys.find({key})) assign.set_listed(*list, unquantised(wide));
   }
 }
@@ -160,6 +193,8 @@ void assign_formats(const ConfigKeys& keys, Dtype wide, FormatAssigner& assign) 
     assign.set_all(modelopt_format(*algorithm, wide));
   } else if (const Node* groups = keys.find({"config_groups"})) {
     assign_config_groups(*groups, wide, assign);
+  } else if (method == "quark") {
+    assign_quark(keys, wide, assign);
   } else if (method == "mxfp4") {
     assign.set_role(WeightRole::experts, method_format(keys, wide));
   } else if (!keys.find({"kv_cache_quant_algo", "kv_cache_scheme"}) || method == "fp8") {
