@@ -48,12 +48,22 @@ job_count() {
   echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((fit < cores ? fit : cores))}"
 }
 
-# is_configured FOLDER: whether CMake finished there, for this checkout and with the prefix if there is one.
+# Whether the compiler or one of the product's libraries is in the prefix, rather than only tools.
+builds_from_prefix() {
+  local need probe
+  for need in "${product_needs[@]}"; do
+    probe=${need#*=<}
+    [[ -e $prefix/usr/include/${probe%>} || -e $prefix/usr/include/$triplet/${probe%>} ]] && return 0
+  done
+  [[ -e $prefix/usr/bin/$compiler ]]
+}
+
+# is_configured FOLDER: whether CMake finished there, for this checkout and with the prefix if it is needed.
 is_configured() {
   local cache=$1/CMakeCache.txt home
   [[ -f $cache && (-f $1/build.ninja || -f $1/Makefile) ]] || return 1
   home=$(sed -n 's/^CMAKE_HOME_DIRECTORY:INTERNAL=//p' "$cache")
-  [[ $home -ef $root ]] && { [[ ! -d $prefix ]] || grep -qF "$prefix/usr/include" "$cache"; }
+  [[ $home -ef $root ]] && { ! builds_from_prefix || grep -qF "$prefix/usr/include" "$cache"; }
 }
 
 # configure FOLDER [OPTION...]: a folder that is already configured keeps its other options.
@@ -67,7 +77,7 @@ configure() {
     # The system's libraries come before those of a conda environment on the PATH.
     first+=("-DCMAKE_PREFIX_PATH=$prefix/usr;/usr")
     if on_reference_system && [[ -z ${CXX:-} ]]; then first+=(-DSERVEFIT_WERROR=ON); fi
-    if [[ -d $prefix ]]; then
+    if builds_from_prefix; then
       local include=$prefix/usr/include lib=$prefix/usr/lib/$triplet
       first+=("-DCMAKE_LIBRARY_ARCHITECTURE=$triplet") # CMake misses it if the compiler's path has a space
       # An RPATH, unlike a RUNPATH, also serves the libraries' own libraries.

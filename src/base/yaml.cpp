@@ -114,11 +114,20 @@ class YamlEvents : public YAML::EventHandler {
 };
 
 // The parser does not take a lone CR for the end of a line, and notices an unclosed quote only if the text
-// ends inside a line; a closing comment sees to that.
+// ends inside a line; a closing comment sees to that. Text copied from a web page has no-break spaces in its
+// indentation and after its colons.
 std::string prepared_yaml(std::string_view text) {
-  std::string out(text);
-  for (std::size_t at = out.find('\r'); at != std::string::npos; at = out.find('\r', at + 1)) {
-    if (out[at + 1] != '\n') out[at] = '\n';
+  constexpr std::string_view no_break_space = "\u00A0";
+  std::string out;
+  out.reserve(text.size() + 2);
+  bool in_layout = true;
+  while (!text.empty()) {
+    const bool is_space = in_layout && text.starts_with(no_break_space);
+    const bool is_lone_cr = text[0] == '\r' && !text.starts_with("\r\n");
+    const char c = is_space ? ' ' : is_lone_cr ? '\n' : text[0];
+    text.remove_prefix(is_space ? no_break_space.size() : 1);
+    in_layout = c == '\n' || c == ':' || (in_layout && (c == ' ' || c == '-'));
+    out += c;
   }
   return out + (out.ends_with('\n') ? "#" : "\n#");
 }

@@ -88,6 +88,7 @@ ServingRun read_aiperf_json(const Node& report) {
   for (const AiperfMetric& metric : kAiperfMetrics) {
     const Node* figures = (records != nullptr ? *records : report).find(metric.key);
     if (figures == nullptr) continue;
+    if (metric.member != nullptr) figures->at("avg");  // a count must be there
     store_aiperf(run, metric, figures->at("unit").text(),
                  [&](std::string_view statistic) { return run_figure(figures->find(statistic)); });
   }

@@ -4,13 +4,14 @@
 
 #include <limits>
 
+#include "base/text.h"
 #include "results/formats.h"
 
 namespace servefit {
 namespace {
 
 void read_guidellm_load(const Node& strategy, double sent, ServingRun& run) {
-  const std::string type = strategy.at("type_").text();
+  const std::string type = name_key(strategy.at("type_").text());
   const double cap = run_figure(strategy.find("max_concurrency")).value_or(sent);
   if (type == "synchronous") {
     run.concurrency = 1;

@@ -92,7 +92,7 @@ void add_runs(const Node& document, const std::string& place, std::vector<Servin
 
 bool starts_as_json(std::string_view text) {
   text = trim(text);
-  return text.starts_with('{') || text.starts_with('[');
+  return text.starts_with('{') || text.starts_with('[') || text.starts_with("//");
 }
 
 bool is_json_lines(std::string_view text) {

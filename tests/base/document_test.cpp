@@ -106,6 +106,7 @@ TEST(Yaml, ExpandsAliasesAndMerges) {
   EXPECT_EQ(yaml_line("a: &a {x: 1, z: 2}\nb: {<<: *a, z: 3}\nc: *a"),
             R"({"a":{"x":"1","z":"2"},"b":{"z":"3","x":"1"},"c":{"x":"1","z":"2"}})");
   EXPECT_EQ(yaml_line("---\rv: 1.10\rw: no\r...\r"), R"({"v":"1.10","w":"no"})");
+  EXPECT_EQ(yaml_line("a:\n\u00A0\u00A0x:\u00A0y\u00A0z"), "{\"a\":{\"x\":\"y\u00A0z\"}}");
 }
 
 TEST(Yaml, AnAliasBombIsRefused) {
