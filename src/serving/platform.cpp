@@ -1,0 +1,46 @@
+#include "serving/platform.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+
+namespace servefit {
+
+Platform::Platform(Parts parts)
+    : parts_(std::move(parts)),
+      traits_(traits_of(model())),
+      sampler_(std::make_shared<Sampler>(parts_.pricer)) {
+  if (const Images& images = parts_.images; images.per_request > 0) {
+    const std::int64_t tokens =
+        lower_image(model(), {}, images.width, images.height).prompt_tokens * images.per_request;
+    if (tokens > model().max_length) {
+      throw InputError(fmt::format(
+          "the images become {} tokens, past the model's context of {}; use fewer or smaller ones", tokens,
+          model().max_length));
+    }
+    image_tokens_ = static_cast<int>(tokens);
+  }
+}
+
+std::optional<std::string> Platform::fault(const Layout& layout) const {
+  if (auto fault = layout_fault(model(), layout)) return fault;
+  if (layout.gpus() > 1 && device().tier_for(layout.gpus()) == nullptr) {
+    return fmt::format("no known link joins {} {} devices; use fewer, or add the link in a device file",
+                       layout.gpus(), device().name);
+  }
+  return {};
+}
+
+std::shared_ptr<const StepModel> Platform::step_model(const Layout& layout) const {
+  const std::lock_guard lock(guard_);
+  auto& built = built_[{layout.tp, layout.pp, layout.dp, layout.cp, layout.ep}];
+  if (!built) {
+    if (const auto cause = fault(layout)) throw InputError(*cause);
+    auto program = std::make_shared<const Program>(
+        build_program(model(), layout, device(), parts_.speculation, parts_.images, sampler_));
+    built = std::make_shared<const StepModel>(std::move(program), parts_.tuning);
+  }
+  return built;
+}
+
+}  // namespace servefit

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "model/lowering.h"
+#include "serving/features.h"
+#include "serving/sampler.h"
+
+namespace servefit {
+
+/// The most distinct reaches that a model's attention layers may have.
+inline constexpr std::size_t kMaxReaches = 6;
+
+/// A model under one layout on one device, lowered and priced. No engine tuning is in it yet.
+struct Program {
+  struct Kernel {
+    Part part;
+    Driver driver;
+    double count;
+    const SampledCurve* curve;
+  };
+  struct AttentionKernel {
+    std::size_t reach;  ///< index into `reaches`
+    double count;
+    const SampledGrid* grid;
+  };
+
+  Layout layout;
+  Speculation speculation;
+  std::vector<Kernel> kernels;
+  std::vector<Reach> reaches;
+  std::vector<AttentionKernel> prefill_attention;
+  std::vector<AttentionKernel> decode_attention;
+  const SampledCurve* send = nullptr;  ///< to the next pipeline stage, against tokens
+  Cost images;                         ///< the vision tower for one request
+
+  std::vector<Stage> stages;
+  Bytes activations_per_token;  ///< with the buffers that gather other ranks' tokens for the experts
+  Bytes logits_per_sample;
+
+  std::shared_ptr<Sampler> sampler;  ///< owns the curves
+
+  int layers() const;
+};
+
+/// The layout must have no fault, and the device's links must join its GPUs.
+Program build_program(const Model& model, const Layout& layout, const Device& device, Speculation speculation,
+                      Images images, std::shared_ptr<Sampler> sampler);
+
+}  // namespace servefit

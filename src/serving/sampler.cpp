@@ -1,0 +1,60 @@
+#include "serving/sampler.h"
+
+namespace servefit {
+namespace {
+
+// The equal sequences that do this much work. A fresh prompt of s tokens reads (s + 1) / 2 keys a query, so
+// few keys mean several short prompts, and many mean one chunk after a cached prefix.
+Attention with_load(Attention kernel, double queries, double keys) {
+  if (kernel.phase == Phase::decode) {
+    kernel.sequences = queries;
+    kernel.cached = std::max(0.0, keys - kernel.queries);
+  } else {
+    kernel.queries = std::min(queries, 2 * keys - 1);
+    kernel.sequences = queries / kernel.queries;
+    kernel.cached = keys - (kernel.queries + 1) / 2;
+  }
+  return kernel;
+}
+
+}  // namespace
+
+const SampledCurve& Sampler::curve(const Shape& unit) {
+  const std::lock_guard lock(guard_);
+  auto& known = curves_.at(unit.index());
+  for (const auto& [shape, sampled] : known) {
+    if (shape == unit) return sampled;
+  }
+  SampledCurve sampled;
+  double least = 0;
+  for (int i = 0; i < TokenCurve::Axis::kCount; ++i) {
+    const Cost cost = pricer_->price(scaled(unit, TokenCurve::Axis::at(i)));
+    sampled.time.values[i] = least = std::max(least, cost.time.value);
+    sampled.basis[i] = cost.basis;
+  }
+  return known.emplace_back(unit, sampled).second;
+}
+
+const SampledGrid& Sampler::grid(const Attention& kernel) {
+  const std::lock_guard lock(guard_);
+  for (const auto& [shape, sampled] : grids_) {
+    if (shape == kernel) return sampled;
+  }
+  // Below 64 keys a query, time is all overhead: one price stands for those columns.
+  constexpr int first_priced = 6;
+  SampledGrid sampled;
+  for (int i = 0; i < AttentionGrid::Queries::kCount; ++i) {
+    auto& row = sampled.time.values[i];
+    for (int j = first_priced; j < AttentionGrid::Keys::kCount; ++j) {
+      const Cost cost =
+          pricer_->price(with_load(kernel, AttentionGrid::Queries::at(i), AttentionGrid::Keys::at(j)));
+      row[j] = std::max({cost.time.value, row[j - 1], i > 0 ? sampled.time.values[i - 1][j] : 0});
+      sampled.basis[i][j] = cost.basis;
+    }
+    std::fill_n(row.begin(), first_priced, row[first_priced]);
+    std::fill_n(sampled.basis[i].begin(), first_priced, sampled.basis[i][first_priced]);
+  }
+  return grids_.emplace_back(kernel, sampled).second;
+}
+
+}  // namespace servefit

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "serving/loads.h"
+
+namespace servefit {
+
+/// The steady state of workers that do both prefill and decode.
+class MixedPool {
+ public:
+  MixedPool(const Worker& worker, const Traffic& traffic);
+
+  /// The most requests that one worker runs at once.
+  int capacity() const { return capacity_; }
+  /// `clients` are spread over `workers`.
+  Steady at(double clients, int workers, LatencyBreakdown* breakdown = nullptr) const;
+
+ private:
+  struct Queue;
+  struct Mixing;
+  Queue prompt_queue(double sequences) const;
+  Mixing mixing(const Occupancy& occupancy, const Queue& queue, double others) const;
+
+  MeanLoads loads_;
+  Layout layout_;
+  Traffic traffic_;
+  Seconds request_;
+  double step_tokens_;
+  int capacity_;
+  bool prefill_first_;
+};
+
+}  // namespace servefit

@@ -1,0 +1,173 @@
+#include "serving/step.h"
+
+#include <cmath>
+#include <limits>
+
+namespace servefit {
+namespace {
+
+// 0 up to 64 tokens and 1 from 2,048, linear in the knot's index between.
+double largeness(int knot) { return std::clamp((knot - 12) / 10.0, 0.0, 1.0); }
+
+struct GridPoint {
+  double queries;
+  double keys;
+};
+
+// Context parallelism divides a prompt's queries, and in decode each sequence's keys.
+GridPoint grid_point(std::size_t reach, Phase phase, const RankLoad& rank, double context_share) {
+  if (phase == Phase::prefill) {
+    return {rank.prefill_tokens * context_share, rank.prefill_pairs[reach] / rank.prefill_tokens};
+  }
+  return {rank.decode_sequences, rank.decode_keys[reach] * context_share / rank.decode_sequences};
+}
+
+}  // namespace
+
+Seconds StepBreakdown::total() const {
+  Seconds sum = attention + images + host + pipeline;
+  for (const Seconds part : parts) sum += part;
+  return sum;
+}
+
+void StepBreakdown::add(const StepBreakdown& other, double weight) {
+  for (std::size_t i = 0; i < parts.size(); ++i) parts[i] += other.parts[i] * weight;
+  for (std::size_t i = 0; i < basis.size(); ++i) basis[i] += other.basis[i] * weight;
+  attention += other.attention * weight;
+  images += other.images * weight;
+  host += other.host * weight;
+  pipeline += other.pipeline * weight;
+}
+
+StepModel::StepModel(std::shared_ptr<const Program> program, const Tuning& tuning)
+    : program_(std::move(program)),
+      tuning_(tuning),
+      decode_width_(program_->speculation.step_tokens()),
+      context_share_(1.0 / program_->layout.cp) {
+  int most_layers = 0;
+  for (const Stage& stage : program_->stages) most_layers = std::max(most_layers, stage.layers);
+  longest_stage_ = static_cast<double>(most_layers) / program_->layers();
+  eager_floor_ = tuning_.eager_layer * program_->layers();
+  for (const Program::Kernel& kernel : program_->kernels) {
+    const TokenCurve own = tuned(kernel);
+    TokenCurve& sum = curves_.at(static_cast<std::size_t>(kernel.driver));
+    for (int i = 0; i < TokenCurve::Axis::kCount; ++i) sum.values[i] += own.values[i];
+  }
+}
+
+TokenCurve StepModel::tuned(const Program::Kernel& kernel) const {
+  const Tuning::Scale scale = tuning_.scale(kernel.part);
+  const TokenCurve& priced = kernel.curve->time;
+  TokenCurve result;
+  double least = 0;
+  for (int i = 0; i < TokenCurve::Axis::kCount; ++i) {
+    double time = priced.values[i];
+    const double large = largeness(i);
+    if (kernel.part == Part::experts && large < 1) {
+      time = priced(1 + (TokenCurve::Axis::at(i) - 1) * (tuning_.expert_diversity * (1 - large) + large));
+    }
+    result.values[i] = least =
+        std::max(least, time * kernel.count * (scale.small * (1 - large) + scale.large * large));
+  }
+  return result;
+}
+
+double StepModel::driven(Driver driver, const RankLoad& rank) const {
+  const double decode_tokens = rank.decode_sequences * decode_width_;
+  switch (driver) {
+    case Driver::prefill_tokens: return rank.prefill_tokens;
+    case Driver::decode_tokens: return decode_tokens;
+    case Driver::samples: return rank.prefill_sequences + decode_tokens;
+    default: return rank.prefill_tokens + decode_tokens;
+  }
+}
+
+Seconds StepModel::attention(const Program::AttentionKernel& kernel, Phase phase,
+                             const RankLoad& rank) const {
+  const GridPoint at = grid_point(kernel.reach, phase, rank, context_share_);
+  const double scale = phase == Phase::prefill ? tuning_.prefill_attention : tuning_.decode_attention;
+  return Seconds{kernel.count * scale * kernel.grid->time(at.queries, at.keys)};
+}
+
+void StepModel::add(StepLoad& step, const RankLoad& rank, double ranks) const {
+  const double tokens = driven(Driver::tokens, rank);
+  Seconds layers{curve(Driver::tokens)(tokens)};
+  if (rank.prefill_tokens > 0) {
+    layers += Seconds{curve(Driver::prefill_tokens)(rank.prefill_tokens)} +
+              program_->images.time * rank.prefill_sequences;
+    for (const auto& kernel : program_->prefill_attention) layers += attention(kernel, Phase::prefill, rank);
+    step.has_prefill = true;
+  }
+  if (rank.decode_sequences > 0) {
+    layers += Seconds{curve(Driver::decode_tokens)(driven(Driver::decode_tokens, rank))};
+    for (const auto& kernel : program_->decode_attention) layers += attention(kernel, Phase::decode, rank);
+  }
+  step.layers = std::max(step.layers, layers);
+  step.most_tokens = std::max(step.most_tokens, tokens);
+  step.most_samples = std::max(step.most_samples, driven(Driver::samples, rank));
+  step.most_sequences = std::max(step.most_sequences, rank.prefill_sequences + rank.decode_sequences);
+  step.group_tokens += tokens * ranks;
+}
+
+// Steps with prompts run without a captured graph, so the GPU waits when launching takes longer than the
+// work.
+Seconds StepModel::host(const StepLoad& step, Seconds gpu) const {
+  const Seconds starved = step.has_prefill ? std::max(Seconds{}, eager_floor_ - gpu) : Seconds{};
+  return tuning_.step_host + tuning_.sequence_host * step.most_sequences + starved;
+}
+
+Seconds StepModel::time(const StepLoad& step, double lanes) const {
+  const Seconds layers = step.layers + Seconds{curve(Driver::group_tokens)(step.group_tokens)};
+  const Seconds head{curve(Driver::samples)(step.most_samples)};
+  const Seconds alone = layers + head + host(step, layers);
+  const int stages = program_->layout.pp;
+  if (stages == 1) return alone;
+
+  // With every lane in flight, the slowest stage (the longest, with the head, the host work and a send)
+  // serves each of them once a round.
+  const Seconds send{program_->send->time(step.most_tokens)};
+  const Seconds spread = std::max(layers, step.has_prefill ? eager_floor_ : Seconds{});
+  const Seconds stage = spread * longest_stage_ + (alone - spread) + send;
+  const Seconds empty = alone + send * (stages - 1);
+  return empty + (stage * stages - empty) * ((lanes - 1) / (stages - 1));
+}
+
+double StepModel::next_knot(double keys, double sequences) const {
+  using Keys = AttentionGrid::Keys;
+  const double each = keys * context_share_ / sequences;
+  if (each >= Keys::at(Keys::kCount - 2)) return std::numeric_limits<double>::infinity();
+  return Keys::at(Keys::segment(each) + 1) * sequences / context_share_;
+}
+
+StepBreakdown StepModel::explain(const RankLoad& slowest, const StepLoad& step, double lanes) const {
+  StepBreakdown result;
+  const auto charge = [&](Seconds& share, Seconds time, Basis basis) {
+    share += time;
+    result.basis.at(static_cast<std::size_t>(basis)) += time;
+  };
+  for (const Program::Kernel& kernel : program_->kernels) {
+    double size = driven(kernel.driver, slowest);
+    if (kernel.driver == Driver::group_tokens) size = step.group_tokens;
+    if (kernel.driver == Driver::samples) size = step.most_samples;
+    charge(result.parts.at(static_cast<std::size_t>(kernel.part)), Seconds{tuned(kernel)(size)},
+           kernel.curve->basis.at(TokenCurve::Axis::segment(size)));
+  }
+  const auto charge_attention = [&](const std::vector<Program::AttentionKernel>& kernels, Phase phase) {
+    for (const auto& kernel : kernels) {
+      const GridPoint at = grid_point(kernel.reach, phase, slowest, context_share_);
+      charge(result.attention, attention(kernel, phase, slowest),
+             kernel.grid->basis.at(AttentionGrid::Queries::segment(at.queries))
+                 .at(AttentionGrid::Keys::segment(at.keys)));
+    }
+  };
+  if (slowest.decode_sequences > 0) charge_attention(program_->decode_attention, Phase::decode);
+  if (slowest.prefill_tokens > 0) {
+    charge_attention(program_->prefill_attention, Phase::prefill);
+    charge(result.images, program_->images.time * slowest.prefill_sequences, program_->images.basis);
+  }
+  result.host = host(step, step.layers + Seconds{curve(Driver::group_tokens)(step.group_tokens)});
+  if (program_->layout.pp > 1) result.pipeline = time(step, lanes) - result.total();
+  return result;
+}
+
+}  // namespace servefit

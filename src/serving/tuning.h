@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+
+#include "base/units.h"
+#include "model/lowering.h"
+
+namespace servefit {
+
+inline constexpr std::size_t kPartCount = static_cast<std::size_t>(Part::head) + 1;
+
+/// What an engine adds around its kernels, and how its kernels compare with their prices.
+struct Tuning {
+  Seconds step_host = microseconds(400);    ///< in every step, not hidden behind the GPU
+  Seconds sequence_host = microseconds(3);  ///< the same, for each sequence of the busiest rank
+  Seconds eager_layer =
+      microseconds(250);              ///< to launch one layer without a graph: a floor on steps with prompts
+  Seconds request = milliseconds(8);  ///< from the client to the scheduler and back
+  Seconds prompt_token = microseconds(1);  ///< tokenising
+  Seconds handoff = milliseconds(20);      ///< from a prefill worker to a decode worker, besides the copy
+
+  /// Factors on kernel prices. Between 64 and 2,048 tokens the factor moves from `small` to `large`.
+  struct Scale {
+    double small = 1;
+    double large = 1;
+  };
+  std::array<Scale, kPartCount> parts{};
+  double prefill_attention = 1;
+  double decode_attention = 1;
+  /// Tokens of one batch favour the same experts: n of them touch as many as 1 + (n - 1) x this independent
+  /// ones.
+  double expert_diversity = 1;
+
+  Scale& scale(Part part) { return parts.at(static_cast<std::size_t>(part)); }
+  const Scale& scale(Part part) const { return parts.at(static_cast<std::size_t>(part)); }
+};
+
+}  // namespace servefit
