@@ -73,6 +73,9 @@ class Flags {
   std::vector<Flag> all_;
 };
 
+/// Sets the flag that a file's field names, from its value or list of values. Errors name the file and line.
+void set_flag(const Flags& flags, const Node& field);
+
 /// What a command found. Each view is built only if it is asked for.
 struct Outcome {
   int status = 0;              ///< the exit status: 0, or 1 when the answer is no

@@ -1,12 +1,16 @@
 #include "api/command.h"
 #include "api/devices.h"
+#include "api/estimate.h"
 #include "api/model.h"
+#include "api/split.h"
 #include "api/trace.h"
 
 namespace servefit {
 
 std::vector<Command> commands() {
   std::vector<Command> all;
+  all.push_back(estimate_command());
+  all.push_back(split_command());
   all.push_back(model_command());
   all.push_back(trace_command());
   all.push_back(devices_command());

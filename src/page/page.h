@@ -69,7 +69,10 @@ struct Page {
   std::string title;
   std::vector<Block> blocks;
 
-  void add(Block block) { blocks.push_back(std::move(block)); }
+  template <class Kind>
+  void add(Kind block) {
+    blocks.emplace_back(std::move(block));
+  }
 };
 
 struct TerminalStyle {

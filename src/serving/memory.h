@@ -32,6 +32,10 @@ struct MemoryBudget {
   Bytes runtime;      ///< driver context, communication buffers and captured graphs
   KvCache cache;
 
+  /// With this many sequences of this length in the cache.
+  Bytes in_use(double sequences, double length) const {
+    return weights + activations + runtime + cache.sequence_bytes(length) * sequences;
+  }
   /// What the memory fraction leaves untouched. Negative if it promises memory that the buffers need.
   Bytes spare() const { return total - weights - activations - runtime - cache.capacity; }
 };

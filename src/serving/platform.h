@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "base/node.h"
 #include "model/model.h"
 #include "serving/engine.h"
 #include "serving/step.h"
@@ -13,6 +14,13 @@ namespace servefit {
 /// A model on one kind of device under one engine: all that is fixed before a layout is chosen.
 class Platform {
  public:
+  /// How the user named all this, so that a stored deployment can find it again.
+  struct Origin {
+    std::string model;
+    std::string device;
+    Node settings = Node::map();  ///< the other flags that shaped it
+  };
+
   struct Parts {
     std::shared_ptr<const Model> model;
     Device device;
@@ -21,6 +29,7 @@ class Platform {
     Speculation speculation;
     Images images;
     Tuning tuning;
+    Origin origin;
   };
 
   explicit Platform(Parts parts);
@@ -32,6 +41,7 @@ class Platform {
   const Pricer& pricer() const { return *parts_.pricer; }
   Speculation speculation() const { return parts_.speculation; }
   Images images() const { return parts_.images; }
+  const Origin& origin() const { return parts_.origin; }
   /// Prompt tokens that a request's images add.
   int image_tokens() const { return image_tokens_; }
 
