@@ -2,6 +2,7 @@
 #include "api/devices.h"
 #include "api/estimate.h"
 #include "api/model.h"
+#include "api/plan.h"
 #include "api/split.h"
 #include "api/trace.h"
 
@@ -9,6 +10,7 @@ namespace servefit {
 
 std::vector<Command> commands() {
   std::vector<Command> all;
+  all.push_back(plan_command());
   all.push_back(estimate_command());
   all.push_back(split_command());
   all.push_back(model_command());

@@ -66,6 +66,9 @@ struct PlanRequest {
   /// Disaggregated plans to keep for each pair of devices: the best of this many decode layouts.
   std::size_t kept_splits = 8;
 
+  const Platform& any_platform() const {
+    return *(prefill.platforms.empty() ? decode : prefill).platforms.front();
+  }
   const RoleSpace& space(Role role) const {
     return role == Role::both ? both : (role == Role::prefill ? prefill : decode);
   }

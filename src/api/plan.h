@@ -1,0 +1,26 @@
+#pragma once
+
+#include "api/deployment_flags.h"
+#include "plan/search.h"
+
+namespace servefit {
+
+struct PlanOptions {
+  PlatformOptions platform;
+  std::vector<std::string> devices;
+  TrafficOptions traffic;
+  PoolFlags pools;  ///< each one that is set pins that part of the search
+  Limits limits;
+  std::optional<int> gpus;
+  std::optional<PlanMode> mode;  ///< absent: both, or `disagg` if a prefill or decode pool is pinned
+  Ranking ranking = Ranking::throughput;
+  bool all = false;  ///< pair every decode layout, and list everything
+  bool explain = false;
+};
+
+/// Loads the model and devices, and checks that the options agree. Pass the result to find_plan.
+PlanRequest make_plan_request(const PlanOptions& options, std::vector<std::string>& warnings);
+
+Command plan_command();
+
+}  // namespace servefit

@@ -1,0 +1,98 @@
+#include "plan/layouts.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <numeric>
+
+namespace servefit {
+namespace {
+
+template <class Keep>
+std::vector<int> sizes_to_try(std::optional<int> pinned, int most, Keep keep) {
+  if (pinned) return {*pinned};
+  std::vector<int> sizes = {1};
+  for (int size = 2; size <= most; ++size) {
+    if (keep(size)) sizes.push_back(size);
+  }
+  return sizes;
+}
+
+bool is_power_of_two(int n) { return std::has_single_bit(static_cast<unsigned>(n)); }
+
+// Experts are split by tensor only within a node's worth of GPUs; wider groups need expert parallelism.
+std::vector<int> expert_widths(const Platform& platform, const PoolChoice& pins, const Layout& layout) {
+  const int experts = platform.traits().routed_experts;
+  if (pins.ep || experts == 0) return {pins.ep.value_or(1)};
+  const int group = layout.stage_gpus();
+  const int widest = std::gcd(group, experts);
+  std::vector<int> widths;
+  for (int ep = 1; ep <= widest; ++ep) {
+    Layout trial = layout;
+    trial.ep = ep;
+    const bool usual = layout.dp * layout.cp == 1 || ep == widest || (ep == 1 && group <= 16);
+    if (widest % ep == 0 && usual && !engine_fault(platform, trial)) widths.push_back(ep);
+  }
+  return widths;
+}
+
+}  // namespace
+
+std::optional<std::string> engine_fault(const Platform& platform, const Layout& layout) {
+  if (platform.engine() == Engine::vllm && layout.ep > 1 && layout.ep != layout.stage_gpus()) {
+    return fmt::format("vLLM spreads experts over all of a stage's GPUs or not at all; try ep 1 or {}",
+                       layout.stage_gpus());
+  }
+  if (platform.engine() == Engine::trtllm && layout.dp > 1 && layout.tp > 1) {
+    return "TensorRT-LLM runs attention data-parallel or tensor-parallel, not both; try tp 1 or dp 1";
+  }
+  return {};
+}
+
+std::vector<Layout> candidate_layouts(const Platform& platform, const PoolChoice& pins, int sequence_length,
+                                      int most_gpus) {
+  const ModelTraits& traits = platform.traits();
+  const int pinned_gpus =
+      pins.tp.value_or(1) * pins.pp.value_or(1) * pins.dp.value_or(1) * pins.cp.value_or(1);
+  const int most = std::max(pinned_gpus, std::min(most_gpus, std::max(kLargestWorker, pins.ep.value_or(1))));
+  const auto tps =
+      sizes_to_try(pins.tp, 32, [&](int n) { return is_power_of_two(n) || traits.heads % n == 0; });
+  const auto pps = sizes_to_try(pins.pp, 16, [](int n) { return n <= 8 || n % 4 == 0; });
+  const auto cps = sizes_to_try(pins.cp, sequence_length >= kLongContext ? 8 : 1, is_power_of_two);
+  // Without experts, data-parallel ranks are separate workers that wait for each other.
+  const auto dps = sizes_to_try(pins.dp, traits.routed_experts > 0 ? most : 1,
+                                [&](int n) { return is_power_of_two(n) || traits.routed_experts % n == 0; });
+  std::vector<Layout> layouts;
+  for (const int pp : pps) {
+    for (const int cp : cps) {
+      for (const int dp : dps) {
+        for (const int tp : tps) {
+          Layout layout{tp, pp, dp, cp, 1};
+          if (1.0 * tp * pp * dp * cp > most) continue;
+          for (const int ep : expert_widths(platform, pins, layout)) {
+            layout.ep = ep;
+            layouts.push_back(layout);
+          }
+        }
+      }
+    }
+  }
+  std::stable_sort(layouts.begin(), layouts.end(),
+                   [](const Layout& a, const Layout& b) { return a.gpus() < b.gpus(); });
+  return layouts;
+}
+
+std::vector<int> candidate_budgets(const Platform& platform, Role role, const PoolChoice& pins) {
+  if (pins.step_tokens) return {*pins.step_tokens};
+  const int usual = default_step_tokens(platform.engine(), platform.device(), {});
+  const int decodes = pins.batch.value_or(default_batch(platform.engine(), platform.device())) *
+                      platform.speculation().step_tokens();
+  if (role == Role::decode) return {std::max(2048, decodes)};
+  const int least = pins.batch ? decodes : 1;
+  std::vector<int> budgets = {std::max(usual, least)};
+  if (usual / 4 >= least) budgets.push_back(usual / 4);
+  if (2 * usual > least) budgets.push_back(2 * usual);
+  return budgets;
+}
+
+}  // namespace servefit

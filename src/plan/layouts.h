@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/request.h"
+
+namespace servefit {
+
+/// The largest worker that the search builds unless flags pin a larger one: a 72-GPU rack.
+inline constexpr int kLargestWorker = 72;
+/// Context parallelism is searched for sequences from this length.
+inline constexpr int kLongContext = 32768;
+
+/// The layouts to consider, in a fixed order. Some have faults, so that the user learns why they are out.
+std::vector<Layout> candidate_layouts(const Platform& platform, const PoolChoice& pins, int sequence_length,
+                                      int most_gpus);
+
+/// Why the platform's engine has no flags for this layout; or nothing.
+std::optional<std::string> engine_fault(const Platform& platform, const Layout& layout);
+
+/// The token budgets to try for a worker.
+std::vector<int> candidate_budgets(const Platform& platform, Role role, const PoolChoice& pins);
+
+}  // namespace servefit

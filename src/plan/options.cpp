@@ -1,0 +1,94 @@
+#include "plan/options.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "plan/layouts.h"
+
+namespace servefit {
+namespace {
+
+// Returns why no budget fits, if none does.
+std::optional<std::string> add_workers(LayoutOption& option, const PlanRequest& request,
+                                       const std::shared_ptr<const Platform>& platform, Role role,
+                                       const Layout& layout) {
+  const PoolChoice& pins = request.space(role).pins;
+  const int length = request.traffic.length();
+  if (const int needed = layout.gpus() * pins.workers.value_or(1); request.gpus && needed > *request.gpus) {
+    return fmt::format("needs {} GPUs, but the budget is {}", needed, *request.gpus);
+  }
+  std::optional<std::string> fault;
+  for (const int budget : candidate_budgets(*platform, role, pins)) {
+    Worker worker = make_worker(platform,
+                                {role, 1, layout, pins.batch, budget, request.memory_fraction,
+                                 request.max_model_len.value_or(length)},
+                                length);
+    if (auto cause = memory_fault(worker, pins.batch.value_or(1), length)) {
+      if (!fault) fault = std::move(cause);
+      continue;
+    }
+    worker.batch = running_limit(worker, request.traffic);
+    option.workers.push_back(std::move(worker));
+  }
+  return option.workers.empty() ? fault : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<LayoutOption> fitting_options(const PlanRequest& request, Role role,
+                                          std::vector<Rejection>& rejected) {
+  const RoleSpace& space = request.space(role);
+  std::vector<LayoutOption> options;
+  std::optional<std::string> first_fault;
+  bool any_valid = false;
+  for (const auto& platform : space.platforms) {
+    const int most_gpus = std::max(request.gpus.value_or(kLargestWorker), space.pins.ep.value_or(1));
+    for (const Layout& layout :
+         candidate_layouts(*platform, space.pins, request.traffic.length(), most_gpus)) {
+      std::optional<std::string> fault = platform->fault(layout);
+      if (!fault) fault = engine_fault(*platform, layout);
+      if (!first_fault) first_fault = fault;
+      LayoutOption option{.batch_pinned = space.pins.batch.has_value()};
+      if (!fault) {
+        any_valid = true;
+        fault = add_workers(option, request, platform, role, layout);
+      }
+      if (fault) {
+        rejected.push_back({platform->device().name, role, layout, std::move(*fault)});
+      } else {
+        options.push_back(std::move(option));
+      }
+    }
+  }
+  if (!any_valid) {
+    const Layout pinned{space.pins.tp.value_or(1), 1, space.pins.dp.value_or(1)};
+    if (!first_fault) first_fault = engine_fault(*space.platforms.front(), pinned);
+    throw InputError(first_fault.value_or("the layout flags leave no valid layout; drop one of them"));
+  }
+  return options;
+}
+
+std::string limit_missed(const Limits& limits, const Steady& lone) {
+  const double worst = limits.strain(lone);
+  const auto text = [](const char* name, Seconds least, Seconds limit) {
+    return fmt::format("{} is {} at the least, over the limit of {}", name, format_time(least),
+                       format_time(limit));
+  };
+  if (limits.ttft && lone.ttft / *limits.ttft == worst) return text("TTFT", lone.ttft, *limits.ttft);
+  if (limits.tpot && lone.tpot / *limits.tpot == worst) return text("TPOT", lone.tpot, *limits.tpot);
+  return text("end-to-end time", lone.e2e, limits.e2e.value_or(Seconds{}));
+}
+
+std::vector<int> load_ladder(int capacity, int unit) {
+  std::vector<int> ladder;
+  for (int n = 1; n < std::min(unit, capacity); n *= 2) ladder.push_back(n);
+  for (int n = 1; n * unit < capacity;
+       n += std::max(1, static_cast<int>(std::bit_floor(static_cast<unsigned>(n)) / 2))) {
+    ladder.push_back(n * unit);
+  }
+  ladder.push_back(capacity);
+  return ladder;
+}
+
+}  // namespace servefit
