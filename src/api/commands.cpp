@@ -3,6 +3,7 @@
 #include "api/estimate.h"
 #include "api/model.h"
 #include "api/plan.h"
+#include "api/simulate.h"
 #include "api/split.h"
 #include "api/trace.h"
 
@@ -12,6 +13,7 @@ std::vector<Command> commands() {
   std::vector<Command> all;
   all.push_back(plan_command());
   all.push_back(estimate_command());
+  all.push_back(simulate_command());
   all.push_back(split_command());
   all.push_back(model_command());
   all.push_back(trace_command());

@@ -103,9 +103,9 @@ class JsonRecords final : public TraceRecords {
   static constexpr std::size_t kMaxKeys = 256;
 
   bool next_object() {
-    start_ = text_.find_first_not_of(" \t\r\n,[]", end_);
-    if (start_ == std::string_view::npos) return false;
-    const std::string_view rest = text_.substr(start_);
+    const std::string_view rest = skip_json_filler(text_.substr(end_));
+    if (rest.empty()) return false;
+    start_ = text_.size() - rest.size();
     if (!rest.starts_with('{')) {
       fail_here(quote(rest.substr(0, rest.find('\n'))) + " is not a request; give one JSON object a line");
     }
@@ -153,6 +153,14 @@ class JsonRecords final : public TraceRecords {
 };
 
 }  // namespace
+
+std::string_view skip_json_filler(std::string_view text) {
+  for (;;) {
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n,[]")));
+    if (!text.starts_with('#') && !text.starts_with("//") && !text.starts_with("```")) return text;
+    text.remove_prefix(std::min(text.size(), text.find_first_of("\r\n")));
+  }
+}
 
 std::unique_ptr<TraceRecords> json_records(std::string_view text, const std::string& name) {
   return std::make_unique<JsonRecords>(text, name);

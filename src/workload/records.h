@@ -36,6 +36,9 @@ std::unique_ptr<TraceRecords> csv_records(std::string_view text, const std::stri
                                           std::span<const std::string_view> wanted);
 std::unique_ptr<TraceRecords> json_records(std::string_view text, const std::string& name);
 
+/// Moves past what may stand between JSON objects: blanks, commas, a list's brackets and comment lines.
+std::string_view skip_json_filler(std::string_view text);
+
 /// Appends the ids in text such as "[7, 8, 9]" or "7 8 9".
 void append_ids(std::string_view text, std::vector<std::uint64_t>& out);
 

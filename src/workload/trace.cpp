@@ -41,10 +41,7 @@ std::string_view first_of(const std::string& given, std::string_view usual) {
 
 std::unique_ptr<TraceRecords> open_records(std::string_view text, const std::string& name,
                                            const TraceColumns& given) {
-  const std::string_view start = trim(text);
-  if (start.starts_with('{') || (start.starts_with('[') && trim(start.substr(1)).starts_with('{'))) {
-    return json_records(text, name);
-  }
+  if (skip_json_filler(text).starts_with('{')) return json_records(text, name);
   std::vector<std::string_view> wanted = {given.time, given.input, given.output, given.prefix};
   std::erase(wanted, "");
   for (const TraceFormat& format : kTraceFormats) {

@@ -45,11 +45,7 @@ Request RequestStream::next() {
 Nanos RequestStream::arrival(const Request& recorded) {
   const Trace* trace = workload_.trace.get();
   const std::optional<double> rate = workload_.requests_per_s;
-  if (workload_.clients > 0) {
-    return made_ < workload_.clients
-               ? to_nanos(workload_.stagger * static_cast<double>(made_) / workload_.clients)
-               : 0;
-  }
+  if (workload_.clients > 0) return 0;
   const bool replayed = trace != nullptr && trace->timed;
   if (replayed && !rate && recorded.pass == 0) return recorded.arrival;
   Seconds time;

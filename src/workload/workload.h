@@ -43,7 +43,7 @@ class RequestStream {
   explicit RequestStream(const Workload& workload);
 
   bool done() const { return made_ == size_; }
-  /// In a closed loop, `arrival` holds only for each client's first request.
+  /// In a closed loop, the caller sets `arrival`.
   Request next();
 
  private:

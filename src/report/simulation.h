@@ -1,0 +1,25 @@
+#pragma once
+
+#include "base/node.h"
+#include "page/page.h"
+#include "sim/simulate.h"
+
+namespace servefit {
+
+/// A run with what it was given.
+struct Simulated {
+  Fleet fleet;
+  Workload workload;
+  SimOptions options;
+  SimResult result;
+  std::optional<std::string> fault;  ///< why it does not fit; nothing was run then
+  std::vector<std::string> notes;
+};
+
+Node simulation_json(const Simulated& run);
+/// `full` adds the charts over time.
+Page simulation_page(const Simulated& run, bool full);
+/// The notes, a fault, overload, a run too short to settle, and rejections.
+std::vector<std::string> simulation_warnings(const Simulated& run);
+
+}  // namespace servefit

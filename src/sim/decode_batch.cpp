@@ -1,0 +1,93 @@
+#include "sim/decode_batch.h"
+
+namespace servefit {
+
+// A sequence's phase is the clock, modulo the block size, at which its last block is full.
+std::int64_t DecodeBatch::growth(std::int64_t steps) const {
+  const auto block = static_cast<std::size_t>(rules_->block);
+  auto tokens = static_cast<std::size_t>(clock_at(steps_ + steps) - clock_);
+  std::int64_t sum = 0;
+  if (tokens >= block) {
+    sum = growth_ * static_cast<std::int64_t>(tokens / block);
+    tokens %= block;
+  }
+  for (std::size_t phase = static_cast<std::size_t>(clock_) % block; tokens > 0; --tokens) {
+    sum += growth_by_phase_[phase];
+    if (++phase == block) phase = 0;
+  }
+  return sum * rules_->block;
+}
+
+std::int64_t DecodeBatch::steps_until_due() const {
+  const std::int64_t clock = due_.front().clock;
+  if (rules_->decode_width == 1) return clock - clock_;
+  return ((clock << PoolRules::kGainBits) + rules_->gain - 1) / rules_->gain - steps_;
+}
+
+// Adds or takes away what the sequence contributes, on the linear pieces that hold at its anchor.
+void DecodeBatch::tally(const Sequence& sequence, std::int64_t sign) {
+  const std::int64_t anchor = sequence.anchor;
+  for (std::size_t i = 0; i < rules_->sights.size(); ++i) {
+    const PoolRules::Sight& sight = rules_->sights[i];
+    if (!sight.restarts && anchor >= sight.span) {
+      keys_[i].fixed += sign * sight.span;
+      continue;
+    }
+    keys_[i].fixed += sign * (sequence.base - (sight.restarts ? (anchor - 1) / sight.span * sight.span : 0));
+    keys_[i].growing += sign;
+  }
+  const std::int64_t growth = rules_->growth(anchor);
+  const std::int64_t grown = rules_->whole_blocks(sequence.base + clock_) - rules_->whole_blocks(anchor);
+  bytes_ += sign * (rules_->bytes(anchor) + growth * grown);
+  growth_ += sign * growth;
+  const std::int64_t phase = -sequence.base % rules_->block;
+  growth_by_phase_[static_cast<std::size_t>(phase < 0 ? phase + rules_->block : phase)] += sign * growth;
+  size_ += static_cast<int>(sign);
+}
+
+// The first length beyond the anchor at which those pieces no longer hold, or at which it ends.
+std::int64_t DecodeBatch::next_edge(const Sequence& sequence) const {
+  const std::int64_t anchor = sequence.anchor;
+  std::int64_t edge = sequence.final_length();
+  const auto consider = [&](std::int64_t length) { edge = length > anchor ? std::min(edge, length) : edge; };
+  for (const PoolRules::Sight& sight : rules_->sights) {
+    consider(sight.restarts ? ((anchor - 1) / sight.span + 1) * sight.span + 1 : sight.span);
+  }
+  for (const PoolRules::Store& store : rules_->stores) consider(store.span - rules_->block + 1);
+  return edge;
+}
+
+void DecodeBatch::add(Sequence* sequence) {
+  sequence->anchor = sequence->length();
+  sequence->base = sequence->anchor - clock_;
+  tally(*sequence, 1);
+  due_.push_back({next_edge(*sequence) - sequence->base, sequence->index, sequence, sequence->entries});
+  std::push_heap(due_.begin(), due_.end());
+}
+
+void DecodeBatch::remove(Sequence* sequence) {
+  tally(*sequence, -1);
+  ++sequence->entries;
+  const auto generated = static_cast<int>(sequence->base + clock_) - sequence->request.input;
+  sequence->generated = std::min(generated, sequence->request.output);
+}
+
+void DecodeBatch::advance(std::int64_t steps, std::vector<Sequence*>& ended) {
+  bytes_ += growth(steps);
+  steps_ += steps;
+  clock_ = clock_at(steps_);
+  while (!due_.empty() && due_.front().clock <= clock_) {
+    std::pop_heap(due_.begin(), due_.end());
+    const Due due = due_.back();
+    due_.pop_back();
+    if (due.entries != due.sequence->entries) continue;
+    remove(due.sequence);
+    if (due.sequence->generated == due.sequence->request.output) {
+      ended.push_back(due.sequence);
+    } else {
+      add(due.sequence);
+    }
+  }
+}
+
+}  // namespace servefit

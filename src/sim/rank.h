@@ -1,0 +1,114 @@
+// The scheduler of one attention rank. Before each step it does what the engines do:
+//
+// 1. While the running sequences' next tokens do not fit the cache, the newest is preempted. It loses its
+//    cache and returns to the front of the queue, and nothing is admitted in that step.
+// 2. Decodes take their tokens from the budget, and a prompt that was begun takes what it can of the rest.
+// 3. Waiting requests are admitted first come, first served, while there are tokens, a place in the batch
+//    and room in the cache. The first that does not fit holds up the others. Room means:
+//      vLLM:          its whole prompt fits beside what is held now
+//      SGLang:        its prompt and output (up to 4,096 tokens) fit beside that and a tenth of what the
+//                     running sequences have yet to add, which is where its estimate of that share settles
+//      TensorRT-LLM:  everything admitted fits at its final length, so nothing is ever preempted
+//
+// An engine that runs prompts first gives them the whole budget, and its decodes sit that step out.
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "sim/decode_batch.h"
+#include "sim/prefix_cache.h"
+#include "sim/recorder.h"
+
+namespace servefit {
+
+/// What a step hands on to the rest of the fleet.
+struct Outbox {
+  std::vector<Sequence*> ended;
+  std::vector<Sequence*> prefilled;  ///< they keep their cache until Rank::release
+  std::vector<Sequence*> fetching;   ///< they have room on a decode rank, and wait for Rank::receive
+};
+
+/// When the steps of a run ended, and how long the second and the last took.
+struct RunTimes {
+  std::int64_t steps;
+  Nanos first_end;
+  Nanos end;
+  Nanos second;
+  Nanos last;
+};
+
+class Rank {
+ public:
+  Rank(const PoolRules& rules, Recorder& recorder, Outbox& outbox);
+
+  void enqueue(Sequence* sequence, Nanos now);
+  /// A fetched sequence's cache has arrived. It joins the next step.
+  void receive(Sequence* sequence) { received_.push_back(sequence); }
+  /// A prefilled sequence's cache has left.
+  void release(const Request& request);
+
+  /// Decides the next step. Returns how many times over it could be taken, at most `most`.
+  std::int64_t schedule(Nanos now, std::int64_t most);
+  /// Adds the lane's work, `steps` steps on, to the load. False if it has none.
+  bool add_load(std::size_t lane, std::int64_t steps, StepLoad& load) const;
+  void describe(std::int64_t steps, StepRecord& record) const;
+  void complete(const RunTimes& run);
+
+  bool empty() const { return running_ == 0 && waiting_.empty() && used() == 0 && promised_ == 0; }
+
+ private:
+  /// One micro-batch of a pipeline.
+  struct Lane {
+    DecodeBatch batch;
+    int sequences = 0;
+    Sequence* begun = nullptr;  ///< a prompt that needs another step
+    Nanos last_tokens = 0;
+    std::vector<Nanos> joined;  ///< the last tokens of those that joined since
+
+    // The scheduled step.
+    std::vector<Sequence*> prompts;  ///< those that end in it
+    RankLoad load;
+    int budget = 0;  ///< for prompts
+    int room = 0;    ///< what is left of it
+    bool decodes = false;
+  };
+
+  std::int64_t used() const;
+  std::int64_t growth(std::int64_t steps) const;
+  std::int64_t steps_that_fit(std::int64_t steps) const;
+  bool has_room(const Sequence& sequence, int shared_blocks) const;
+  int prefix_blocks(const Request& request) const;
+  /// Whether its prompt comes from a prefill worker. One that was preempted is computed again here.
+  bool must_fetch(const Sequence& sequence) const {
+    return rules_->worker->role == Role::decode && sequence.generated == 0;
+  }
+  Lane* open_lane(bool fetches);
+
+  void join_received(Nanos now);
+  void preempt(Nanos now);
+  bool admit(Nanos now);
+  void take_chunk(Lane& lane, Sequence* sequence);
+  void emit_token(Sequence* sequence, Nanos now);
+  void complete_decodes(Lane& lane, const RunTimes& run);
+  void link(Sequence* sequence);
+  void leave(Sequence* sequence);
+  void free_cache(const Request& request, int computed);
+  void evict(std::int64_t more_bytes = 0);
+
+  const PoolRules* rules_;
+  Recorder* recorder_;
+  Outbox* outbox_;
+  std::deque<Sequence*> waiting_;
+  std::vector<Sequence*> received_;
+  std::vector<Lane> lanes_;
+  Sequence* newest_ = nullptr;  ///< of those that can be preempted
+  int running_ = 0;
+  std::int64_t outside_batches_ = 0;  ///< bytes held by sequences that are not decoding
+  std::int64_t promised_ = 0;         ///< bytes of all admitted sequences at their peak
+  std::int64_t shared_ = 0;           ///< bytes that both of those count more than once
+  std::int64_t block_uses_ = 0;
+  std::unique_ptr<PrefixCache> cache_;
+};
+
+}  // namespace servefit

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string_view>
+
+#include "sim/min_tree.h"
+#include "workload/request.h"
+
+namespace servefit {
+
+enum class Routing : std::uint8_t {
+  least_loaded,  ///< the fewest unfinished requests
+  round_robin,
+  prefix_aware,  ///< where the longest part of the prompt went last, unless that target is far busier
+};
+
+std::string_view name_of(Routing routing);
+/// Throws InputError.
+Routing parse_routing(std::string_view name);
+
+/// Hands requests to targets, which are attention ranks, and counts what each has not finished.
+class Router {
+ public:
+  Router(Routing routing, std::size_t targets) : routing_(routing), targets_(targets), load_(targets, 0) {}
+
+  std::size_t route(const Request& request);
+  void finished(std::size_t target) { load_.set(target, load_.at(target) - 1); }
+
+ private:
+  /// Where a block was last sent.
+  struct Sent {
+    std::uint32_t pass = ~0U;
+    std::uint32_t target = 0;
+  };
+
+  std::size_t by_prefix(const Request& request);
+
+  Routing routing_;
+  std::size_t targets_;
+  std::size_t turn_ = 0;
+  MinTree load_;
+  std::vector<Sent> sent_;
+};
+
+}  // namespace servefit

@@ -1,0 +1,141 @@
+// Small cases whose outcome follows from the engines' rules.
+#include "sim/fixtures.h"
+
+namespace servefit::test {
+namespace {
+
+std::vector<std::int64_t> prompt_steps(const Observed& seen) {
+  std::vector<std::int64_t> tokens;
+  for (const StepRecord& step : seen.steps) {
+    if (step.prompt_tokens > 0) tokens.push_back(step.prompt_tokens);
+  }
+  return tokens;
+}
+
+Observed one_worker(Engine engine, const std::string& rows) {
+  return observe({{pool_of(kDense, engine, {.step_tokens = 1000})}}, recorded(rows));
+}
+
+TEST(Scheduling, VllmMixesChunksWithDecodesAndSglangStallsThem) {
+  const char* rows = "0,10,1000\n0.1,2500,1\n";
+  const Observed mixed = one_worker(Engine::vllm, rows);
+  const Observed stalled = one_worker(Engine::sglang, rows);
+  EXPECT_EQ(prompt_steps(mixed), (std::vector<std::int64_t>{10, 999, 999, 502}));
+  EXPECT_EQ(prompt_steps(stalled), (std::vector<std::int64_t>{10, 1000, 1000, 500}));
+  for (const StepRecord& step : stalled.steps) EXPECT_TRUE(step.prompt_tokens == 0 || step.decoding == 0);
+  EXPECT_GT(stalled.result.gap_s.max, 2 * mixed.result.gap_s.max);
+}
+
+TEST(Scheduling, TrtllmKeepsPromptsWhole) {
+  const char* rows = "0,600,1\n0,600,1\n";
+  EXPECT_EQ(prompt_steps(one_worker(Engine::vllm, rows)), (std::vector<std::int64_t>{1000, 200}));
+  EXPECT_EQ(prompt_steps(one_worker(Engine::trtllm, rows)), (std::vector<std::int64_t>{600, 600}));
+}
+
+TEST(Scheduling, AFullCachePreemptsTheNewestUnlessOutputIsReserved) {
+  const auto run = [](Engine engine) {
+    Worker worker = pool_of(kDense, engine, {});
+    limit_cache(worker, 1, 1600);
+    return observe({{worker}}, recorded("0,200,1000\n0,200,1000\n"));
+  };
+  const Observed vllm = run(Engine::vllm);
+  EXPECT_EQ(vllm.requests[0].preemptions, 0);
+  EXPECT_EQ(vllm.requests[1].preemptions, 1);
+  EXPECT_EQ(vllm.result.recomputed_tokens, 800);
+  const Observed trtllm = run(Engine::trtllm);
+  EXPECT_EQ(trtllm.result.preemptions, 0);
+  EXPECT_GT(trtllm.requests[1].first_token, trtllm.requests[0].last_token);
+}
+
+TEST(Scheduling, RejectionsHaveReasonsAndMissEveryLimit) {
+  Worker worker = pool_of(kDense, Engine::vllm, {});
+  limit_cache(worker, 1, 8000);
+  worker.max_model_len = 4000;
+  const Observed seen = observe({{worker}}, recorded("0,3990,10\n1,3990,11\n2,9000,1\n3,131072,1\n"),
+                                {.ttft_limit = Seconds{100}, .percentile = 50});
+  EXPECT_EQ(seen.result.refusals, (std::array<std::int64_t, 4>{0, 1, 1, 1}));
+  EXPECT_EQ(seen.requests[1].refusal, Refusal::max_length);
+  EXPECT_EQ(seen.requests[2].refusal, Refusal::cache);
+  EXPECT_EQ(seen.result.within_limits, 0.25);
+  EXPECT_FALSE(seen.result.holds);
+}
+
+TEST(PrefixCache, ServesWholeBlocksAndEvictsTheOldestTailFirst) {
+  Worker worker = pool_of(kDense, Engine::vllm, {});
+  limit_cache(worker, 1, 4 * 512 + 100);
+  const Observed seen = observe({{worker}}, recorded("0,1600,2,1 2 3 4\n"  // leaves three whole blocks
+                                                     "10,1100,2,1 2 9\n"   // uses the first two
+                                                     "20,1536,2,5 6 7\n"   // leaves room for one old block
+                                                     "30,1600,2,1 2 3 4\n"));
+  EXPECT_EQ(prompt_steps(seen), (std::vector<std::int64_t>{1600, 1100 - 1024, 1536, 1600 - 512}));
+}
+
+TEST(PrefixCache, RunningSequencesShareMemory) {
+  Worker worker = pool_of(kDense, Engine::trtllm, {});
+  limit_cache(worker, 1.5, 2048);
+  const Workload workload = recorded("0,2048,50,1 2 3 4\n0,2048,50,1 2 3 4\n0,2048,50,1 2 3 4\n");
+  EXPECT_EQ(observe({{worker}}, workload).result.queue_s.max, 0);
+  EXPECT_GT(observe({{worker}}, workload, {.prefix_cache = false}).result.queue_s.max, 0);
+}
+
+TEST(Routing, EachPolicyPicksItsWorker) {
+  const Fleet fleet{{pool_of(kDense, Engine::vllm, {.count = 3})}};
+  const Workload workload = recorded("0,1024,5000,1 2\n1,1024,1,3 4\n2,1024,1,1 2\n");
+  EXPECT_EQ(observe(fleet, workload, {.routing = Routing::round_robin}).requests[2].first_worker, 2);
+  EXPECT_EQ(observe(fleet, workload, {.routing = Routing::least_loaded}).requests[2].first_worker, 1);
+  EXPECT_EQ(observe(fleet, workload, {.routing = Routing::prefix_aware}).requests[2].cached, 1023);
+}
+
+TEST(Disaggregation, CopiesQueueForTheirLink) {
+  const Fleet fleet{{pool_of(kDense, Engine::vllm, {.role = Role::prefill, .count = 3}),
+                     pool_of(kDense, Engine::vllm, {.role = Role::decode})}};
+  const Observed seen = observe(fleet, recorded("0,8000,1\n0,8000,1\n0,8000,1\n"));
+  const KvTransfer copy = kv_transfer(fleet.pools[0], fleet.pools[1], 8000);
+  const Seconds before = from_nanos(seen.steps[0].end) + copy.latency + fleet.pools[0].request_latency(8000);
+  for (std::size_t i = 0; i < 3; ++i) {
+    EXPECT_NEAR(seen.requests[i].ttft().value, (before + copy.receiving * static_cast<double>(i + 1)).value,
+                1e-8);
+  }
+}
+
+TEST(Disaggregation, EitherPoolRunsAlone) {
+  for (const Role role : {Role::prefill, Role::decode}) {
+    const Observed seen =
+        observe({{pool_of(kDense, Engine::vllm, {.role = role})}}, recorded("0,900,40\n0,800,30\n"));
+    EXPECT_EQ(seen.result.output_tokens, role == Role::prefill ? 2 : 70);
+    EXPECT_EQ(prompt_steps(seen).empty(), role == Role::decode);
+  }
+}
+
+TEST(Limits, ARunStopsOnlyIfItsLimitIsMissed) {
+  const Fleet fleet{{pool_of(kDense, Engine::vllm, {})}};
+  const Workload workload{.bins = {parse_length_bin("100..4000/50")}, .requests = 3000, .requests_per_s = 8};
+  const Spread ttft = simulate(fleet, workload).ttft_s;
+  const auto limited = [&](double limit) {
+    return simulate(fleet, workload,
+                    {.ttft_limit = Seconds{limit},
+                     .percentile = 90,
+                     .stop_when_missed = true,
+                     .detail = SimDetail::means});
+  };
+  EXPECT_TRUE(limited(ttft.p90 * 1.01).holds);
+  EXPECT_DOUBLE_EQ(limited(ttft.max).ttft_s.mean, ttft.mean);
+  EXPECT_FALSE(limited(ttft.p90 * 0.999).holds);
+  EXPECT_LT(limited(ttft.p50).requests, 1000);
+}
+
+TEST(Limits, AScaledTraceIsRepeatedUntilItsStateIsPlain) {
+  const Fleet fleet{{pool_of(kDense, Engine::vllm, {.batch = 1})}};
+  Workload workload = recorded("0,500,20\n100,500,20\n100,500,20\n100,500,20\n");
+  const double service =
+      observe(fleet, workload).requests[0].e2e().value - fleet.pools[0].request_latency(500).value;
+  for (const auto& [load, state] : {std::pair{0.97, Stability::steady}, {1.04, Stability::overloaded}}) {
+    workload.requests_per_s = load / service;
+    SimOptions options;
+    EXPECT_EQ(simulate_until_steady(fleet, workload, options).stability, state);
+    EXPECT_EQ(workload.requests % 16, 0);
+  }
+}
+
+}  // namespace
+}  // namespace servefit::test
