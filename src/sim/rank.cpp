@@ -244,6 +244,7 @@ void Rank::join_received(Nanos now) {
 void Rank::emit_token(Sequence* sequence, Nanos now) {
   if (sequence->generated == 0) {
     sequence->first_token = now;
+    outbox_->first_tokens.push_back(sequence);
   } else if (LogHistogram* gaps = recorder_->gaps()) {
     gaps->add(now - sequence->last_token, 1);
   }

@@ -24,6 +24,7 @@ namespace servefit {
 
 /// What a step hands on to the rest of the fleet.
 struct Outbox {
+  std::vector<Sequence*> first_tokens;
   std::vector<Sequence*> ended;
   std::vector<Sequence*> prefilled;  ///< they keep their cache until Rank::release
   std::vector<Sequence*> fetching;   ///< they have room on a decode rank, and wait for Rank::receive

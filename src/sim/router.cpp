@@ -27,7 +27,7 @@ std::size_t Router::route(const Request& request) {
   std::size_t target = load_.least_index();
   if (routing_ == Routing::round_robin) target = turn_++ % targets_;
   if (routing_ == Routing::prefix_aware) target = by_prefix(request);
-  load_.set(target, load_.at(target) + 1);
+  load_.set(target, load_.at(target) + kPromptWeight);
   return target;
 }
 

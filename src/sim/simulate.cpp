@@ -172,9 +172,14 @@ class Simulation {
 
   void wake(std::size_t worker) {
     wakes_.set(worker, workers_[worker].wake(now_));
+    const bool second = second_.router && workers_[worker].rules().worker->role == Role::decode;
+    for (const Sequence* sequence : outbox_.first_tokens) {
+      (second ? second_ : first_).router->prompt_done(second ? sequence->last_target : sequence->first_target);
+    }
     for (Sequence* sequence : outbox_.ended) complete(sequence);
     for (Sequence* sequence : outbox_.prefilled) hand_on(sequence);
     for (Sequence* sequence : outbox_.fetching) fetch(sequence);
+    outbox_.first_tokens.clear();
     outbox_.ended.clear();
     outbox_.prefilled.clear();
     outbox_.fetching.clear();
