@@ -1,0 +1,22 @@
+// Rows that are worked out from other rows.
+#pragma once
+
+#include <functional>
+
+#include "tables/table.h"
+
+namespace servefit {
+
+/// Whether a small-size floor is so far above another engine's that it must hold host launch time.
+bool times_the_host(Seconds floor, Seconds peer_floor);
+
+/// `suspect`, with the rows that launch time distorts taken from `peer`.
+KernelTable without_host_time(const Device& device, const KernelTable& suspect, const KernelTable& peer,
+                              const std::string& peer_name);
+
+/// The attention kernel's or the indexer's share of each row of a module table.
+std::vector<KernelRow> kernel_rows_of_block(const Device& device, const KernelVariant& variant,
+                                            const KernelTable& block, bool indexer,
+                                            const std::function<Seconds(const Shape&)>& time_of_part);
+
+}  // namespace servefit

@@ -1,0 +1,214 @@
+// Rows form a tree with one level for each size, so a grid may be ragged or have holes. A query blends the two
+// neighbours at each level. Kernel time is close to linear in each size alone, which makes that accurate.
+//
+// Each row also carries its ideal time, the roofline plus a launch, and this is blended in the same way. Past
+// an edge the answer is blended time x ideal(query) / blended ideal, which keeps the edge's efficiency. Prefill
+// attention is always corrected like this, since its work is quadratic in length.
+#include "tables/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "kernel/roofline.h"
+
+namespace servefit {
+namespace {
+
+constexpr Seconds kIdealLaunch = microseconds(3);
+
+struct KeyOf {
+  template <class... Sizes>
+  static TableKey make(std::uint8_t exact, std::uint8_t series, Sizes... sizes) {
+    return {{static_cast<double>(sizes)...}, exact, series, sizeof...(sizes)};
+  }
+  static double whole(double count) { return std::max(1.0, count); }
+
+  TableKey operator()(const Gemm& s) const {
+    if (is_batched(s)) return make(2, 3, s.n, s.k, s.groups, whole(s.m));
+    return make(0, 2, s.n * s.groups, s.k, whole(s.m));
+  }
+  TableKey operator()(const Experts& s) const {
+    return make(7, 7, s.gated, s.hidden, s.width, s.experts, s.top_k, s.tp, s.ep, whole(s.tokens));
+  }
+  TableKey operator()(const Attention& s) const {
+    const double group = 1.0 * s.heads / s.kv_heads;
+    const double queries = whole(s.queries);
+    const bool sparse = s.kind == AttentionKind::sparse_mla;
+    const std::int64_t window = sparse ? 0 : s.window;
+    const int dims = s.key_dim + s.value_dim;
+    if (s.phase == Phase::decode && s.kind != AttentionKind::encoder) {
+      return make(2, 4, dims, window, s.kv_heads, group * queries, whole(s.sequences), s.cached + queries);
+    }
+    if (sparse || s.kind == AttentionKind::indexer) {
+      return make(2, 4, dims, window, s.kv_heads, group, whole(s.sequences), queries, s.cached);
+    }
+    return make(2, 4, dims, window, s.kv_heads, group, whole(s.sequences), s.cached + queries);
+  }
+  TableKey operator()(const Scan& s) const {
+    return make(2, 4, s.key_dim, s.value_dim, s.heads, s.key_heads, whole(s.tokens));
+  }
+  TableKey operator()(const Elementwise& s) const { return make(0, 0, s.traffic.value); }
+  TableKey operator()(const Collective& s) const { return make(1, 1, s.gpus, s.size.value); }
+  TableKey operator()(const ExpertExchange& s) const {
+    return make(1, 4, s.gpus, s.top_k, s.hidden, s.experts, whole(s.tokens));
+  }
+  TableKey operator()(const Copy& s) const { return make(1, 1, s.span, s.size.value); }
+};
+
+struct ShapeText {
+  std::string operator()(const Gemm& s) const {
+    return fmt::format("m {}, n {}, k {}", s.m, s.n, s.k) + (s.groups > 1 ? fmt::format(", {} groups", s.groups) : "");
+  }
+  std::string operator()(const Experts& s) const {
+    return fmt::format("{} tokens, hidden {}, width {}, {} of {} experts, tp {}, ep {}", s.tokens, s.hidden,
+                       s.width, s.top_k, s.experts, s.tp, s.ep);
+  }
+  std::string operator()(const Attention& s) const {
+    return fmt::format("batch {}, {} new and {} cached tokens, {} heads of {}, {} KV heads", s.sequences,
+                       s.queries, s.cached, s.heads, s.key_dim, s.kv_heads) +
+           (s.window > 0 ? fmt::format(", window {}", s.window) : "");
+  }
+  std::string operator()(const Scan& s) const {
+    return fmt::format("{} tokens, {} heads of {} x {}", s.tokens, s.heads, s.key_dim, s.value_dim);
+  }
+  std::string operator()(const Elementwise& s) const { return fmt::format("{} bytes", s.traffic.value); }
+  std::string operator()(const Collective& s) const { return fmt::format("{} bytes, {} GPUs", s.size.value, s.gpus); }
+  std::string operator()(const ExpertExchange& s) const {
+    return fmt::format("{} tokens, hidden {}, {} of {} experts, {} GPUs", s.tokens, s.hidden, s.top_k, s.experts,
+                       s.gpus);
+  }
+  std::string operator()(const Copy& s) const { return fmt::format("{} bytes across {} GPUs", s.size.value, s.span); }
+};
+
+using KeyedRow = std::pair<TableKey, const KernelRow*>;
+
+/// Sorted by key, then best first. Only the best rank of each series is left.
+std::vector<KeyedRow> ranked_rows(const std::vector<KernelRow>& rows) {
+  std::vector<KeyedRow> keyed;
+  keyed.reserve(rows.size());
+  for (const KernelRow& row : rows) keyed.emplace_back(key_of(row.shape), &row);
+  std::ranges::sort(keyed, [](const KeyedRow& a, const KeyedRow& b) {
+    const auto [left, right] = std::ranges::mismatch(a.first.at, b.first.at);
+    if (left != a.first.at.end()) return *left < *right;
+    return std::tuple(a.second->source, !a.second->preferred, a.second) <
+           std::tuple(b.second->source, !b.second->preferred, b.second);
+  });
+  auto kept = keyed.begin();
+  for (auto begin = keyed.begin(); begin != keyed.end();) {
+    const TableKey key = begin->first;
+    const auto end = std::find_if(begin, keyed.end(), [&](const auto& row) { return !key.shares(row.first, key.series); });
+    const auto best = std::ranges::min_element(begin, end, {}, [](const auto& row) { return row.second->rank; })->second->rank;
+    for (; begin != end; ++begin) {
+      if (begin->second->rank == best) *kept++ = *begin;
+    }
+  }
+  keyed.erase(kept, keyed.end());
+  return keyed;
+}
+
+/// The last of `count` sorted values that is at most `wanted`, or the first. Its steps do not branch.
+std::uint32_t last_at_most(const double* values, std::uint32_t first, std::uint32_t count, double wanted) {
+  while (count > 1) {
+    const std::uint32_t half = count / 2;
+    first += values[first + half] <= wanted ? half : 0;
+    count -= half;
+  }
+  return first;
+}
+
+}  // namespace
+
+TableKey key_of(const Shape& shape) { return std::visit(KeyOf{}, shape); }
+
+std::string describe(const Shape& shape) { return std::visit(ShapeText{}, shape); }
+
+KernelTable::KernelTable(const Device& device, const std::vector<KernelRow>& rows, History history)
+    : history_(std::move(history)) {
+  TableKey last;
+  for (const auto& [key, given] : ranked_rows(rows)) {
+    levels_.resize(key.levels);
+    std::size_t level = 0;
+    while (!rows_.empty() && level < key.levels && key.at[level] == last.at[level]) ++level;
+    last = key;
+    if (level == key.levels) {
+      ++history_.duplicates;
+      continue;
+    }
+    for (; level < key.levels; ++level) {
+      levels_[level].at.push_back(key.at[level]);
+      if (level + 1 < key.levels) levels_[level].children.push_back(levels_[level + 1].at.size());
+    }
+    KernelRow& row = rows_.emplace_back(*given);
+    const Seconds floor = roofline(device, row.shape);
+    if (row.time < floor) {
+      row.time = floor;
+      row.state = KernelRow::State::raised;
+      ++history_.raised;
+    }
+    points_.push_back({row.time.value, (floor + kIdealLaunch).value});
+  }
+  for (std::size_t level = 1; level < levels_.size(); ++level) {
+    levels_[level - 1].children.push_back(levels_[level].at.size());
+  }
+}
+
+KernelTable::Point KernelTable::blend(const TableKey& key, std::size_t level, std::uint32_t begin,
+                                      std::uint32_t end, bool& beyond) const {
+  for (;; ++level) {
+    const Level& nodes = levels_[level];
+    const double wanted = key.at[level];
+    const std::uint32_t low = last_at_most(nodes.at.data(), begin, end - begin, wanted);
+    const bool leaf = level + 1 == key.levels;
+    if (nodes.at[low] != wanted) {
+      if (level < key.exact) return {};
+      if (wanted > nodes.at[low] && low + 1 < end) {
+        const auto child = [&](std::uint32_t node) {
+          return leaf ? points_[node] : blend(key, level + 1, nodes.children[node], nodes.children[node + 1], beyond);
+        };
+        const double share = (wanted - nodes.at[low]) / (nodes.at[low + 1] - nodes.at[low]);
+        const Point a = child(low);
+        const Point b = child(low + 1);
+        return {a.time + share * (b.time - a.time), a.ideal + share * (b.ideal - a.ideal)};
+      }
+      beyond = true;
+    }
+    if (leaf) return points_[low];
+    begin = nodes.children[low];
+    end = nodes.children[low + 1];
+  }
+}
+
+std::optional<Seconds> KernelTable::time_of(const Device& device, const Shape& shape) const {
+  const TableKey key = key_of(shape);
+  if (key.levels != levels_.size()) return {};
+  const auto* attention = std::get_if<Attention>(&shape);
+  bool beyond = false;
+  const Point point = blend(key, 0, 0, levels_.front().at.size(), beyond);
+  if (point.time == 0) return {};
+  if (!beyond && attention == nullptr) return Seconds{point.time};
+  if (attention == nullptr) {
+    const Seconds floor = roofline(device, shape);
+    return std::max(floor, (floor + kIdealLaunch) * (point.time / point.ideal));
+  }
+  Attention as_measured = *attention;
+  as_measured.compute = as_measured.cache;
+  const Seconds floor = roofline(device, as_measured);
+  if (!beyond && attention->phase == Phase::decode) return std::max(floor, Seconds{point.time});
+  return std::max(floor, Seconds{point.time * ((floor + kIdealLaunch).value / point.ideal)});
+}
+
+Seconds KernelTable::small_size_floor() const {
+  if (points_.empty()) return {};
+  const double least = std::ranges::min(points_, {}, &Point::ideal).ideal;
+  std::vector<double> times;
+  for (const Point& point : points_) {
+    if (point.ideal <= 2 * least) times.push_back(point.time);
+  }
+  const auto middle = times.begin() + std::ssize(times) / 2;
+  std::ranges::nth_element(times, middle);
+  return Seconds{*middle};
+}
+
+}  // namespace servefit

@@ -1,0 +1,78 @@
+// One variant's measured rows, indexed for interpolation.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tables/rows.h"
+
+namespace servefit {
+
+/// A shape's place in its table. The first levels must match a row; the rest are interpolated.
+struct TableKey {
+  static constexpr std::size_t kLevels = 8;
+  std::array<double, kLevels> at{};
+  std::uint8_t exact = 0;   ///< levels that must match
+  std::uint8_t series = 0;  ///< levels that the model fixes; the others follow the load
+  std::uint8_t levels = 0;
+
+  bool shares(const TableKey& other, std::size_t count) const {
+    return std::equal(at.begin(), at.begin() + count, other.at.begin());
+  }
+};
+
+TableKey key_of(const Shape& shape);
+
+/// For people: "m 16, n 4096, k 4096".
+std::string describe(const Shape& shape);
+
+/// Immutable once built, so any number of threads may read it.
+class KernelTable {
+ public:
+  /// What happened to the files' rows on the way in.
+  struct History {
+    std::string version;  ///< of the first file that gave rows
+    bool derived = false;  ///< from another table, by subtraction
+    std::size_t duplicates = 0;
+    std::size_t raised = 0;
+    std::size_t replaced = 0;  ///< or dropped, where the other engine has no such shape
+    Seconds floor;             ///< if rows were replaced: their small-size floor,
+    Seconds peer_floor;        ///< that of the quickest other engine,
+    std::string peer;          ///< and its name
+  };
+
+  /// Keeps the first row of each shape, and raises rows that beat the device's roofline.
+  KernelTable(const Device& device, const std::vector<KernelRow>& rows, History history);
+
+  /// Sorted by key.
+  const std::vector<KernelRow>& rows() const { return rows_; }
+  const History& history() const { return history_; }
+
+  /// Exact at a row, linear between rows, and beyond the edge scaled by the roofline. Empty if no row matches
+  /// the shape's exact levels.
+  std::optional<Seconds> time_of(const Device& device, const Shape& shape) const;
+
+  /// The median time of the rows with the least work.
+  Seconds small_size_floor() const;
+
+ private:
+  struct Point {
+    double time = 0;
+    double ideal = 0;  ///< the roofline and a launch
+  };
+  struct Level {
+    std::vector<double> at;
+    std::vector<std::uint32_t> children;  ///< where each node's children start, and then where the last's end
+  };
+
+  Point blend(const TableKey& key, std::size_t level, std::uint32_t begin, std::uint32_t end, bool& beyond) const;
+
+  std::vector<KernelRow> rows_;
+  History history_;
+  std::vector<Level> levels_;
+  std::vector<Point> points_;
+};
+
+}  // namespace servefit
