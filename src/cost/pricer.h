@@ -37,6 +37,9 @@ struct PricerOptions {
   std::string tables;           ///< a folder of measured tables, or empty
   bool strict = false;          ///< refuse a shape that the tables do not cover
   Basis basis = Basis::fitted;  ///< the best basis to use without tables
+  std::string curves;           ///< a file from `tables fit`, which comes before the built-in curves
+  std::string distribution;     ///< the tables' routing of tokens to experts; empty for the mildest power law
+  std::string left_out;         ///< a device whose built-in curves are set aside, to test borrowing
 };
 
 /// Each shape is priced on the best basis that covers it.

@@ -1,0 +1,199 @@
+// Curves are ranked by a distance. In rising order it counts another engine, another format or head size, and
+// another device; so a device's own curves come before any other's, except that an exchange across a network
+// is better judged from a device that was measured across one.
+#include "cost/curve_choice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/builtin.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "device/catalogue.h"
+#include "kernel/links.h"
+#include "kernel/roofline.h"
+
+namespace servefit {
+namespace {
+
+constexpr std::string_view kCurveFolder = "curves/";
+constexpr std::string_view kCurveExtension = ".curves";
+constexpr double kOtherDevice = 7;
+// An assumption: weights that are widened inside the kernel cost this much more than their size says.
+constexpr double kWideningCost = 1.15;
+
+double log_gap(double a, double b) { return std::abs(std::log2(a / b)); }
+
+double format_distance(Dtype a, Dtype b, double weight) {
+  return a == b ? 0 : weight * (0.4 + log_gap(bytes_per_element(a), bytes_per_element(b)));
+}
+
+double variant_distance(const KernelVariant& wanted, const KernelVariant& found) {
+  const int steps = std::abs(wanted.flavour - found.flavour);
+  if (wanted.family == KernelFamily::exchange) return 3 * steps + format_distance(wanted.stored, found.stored, 0.1);
+  const double formats = format_distance(wanted.stored, found.stored, 1.5) + format_distance(wanted.compute, found.compute, 2);
+  if (!is_product(wanted.family)) return formats + 2 * steps;
+  const bool block = std::max(wanted.flavour, found.flavour) == static_cast<int>(Scaling::block);
+  return formats + (steps == 0 ? 0 : block ? 2 : 0.5);
+}
+
+// vLLM and SGLang share more kernels with each other than with TensorRT-LLM.
+double engine_distance(const std::string& wanted, const std::string& found) {
+  if (wanted == found) return 0;
+  return found == "nccl" ? 1.6 : found == "trtllm" ? 1.55 : found == "sglang" ? 1.5 : 1.45;
+}
+
+double sixteen_bit_peak(const Device& device) { return device.matrix_peak(device.compute_type(Dtype::bf16)).value; }
+
+double device_distance(const Device& a, const Device& b, KernelFamily family) {
+  const double kinship = (a.vendor == b.vendor ? 0 : b.vendor == "nvidia" ? 1 : 3) + (a.generation == b.generation ? 0 : 1);
+  if (!is_transfer(family)) {
+    return kinship + log_gap(a.bandwidth.value, b.bandwidth.value) + log_gap(sixteen_bit_peak(a), sixteen_bit_peak(b));
+  }
+  if (a.links.empty() || b.links.empty()) return kinship;
+  return kinship / 2 + log_gap(a.links.front().bandwidth.value, b.links.front().bandwidth.value);
+}
+
+bool leaves_first_tier(const Device& device, const KernelVariant& variant) {
+  return device.links.empty() || device.links.front().devices < gpus_of(variant) * 3 / 4;
+}
+
+Stretch stretch_between(const Device& device, const KernelVariant& wanted, const Device& owner, const KernelVariant& found) {
+  const auto peak = [](const Device& of, Dtype type) { return of.matrix_peak(of.compute_type(type)); };
+  Stretch stretch{.compute = peak(owner, found.compute) / peak(device, wanted.compute),
+                  .memory = owner.bandwidth / device.bandwidth};
+  const bool reads_stored = is_product(wanted.family) || name_of(wanted.family).starts_with("decode");
+  stretch.weights = stretch.memory * (reads_stored ? bytes_per_element(wanted.stored) / bytes_per_element(found.stored) : 1);
+  const auto widens = [](const KernelVariant& v) { return bytes_per_element(v.stored) < bytes_per_element(v.compute); };
+  if (is_product(wanted.family) && widens(wanted) && !widens(found)) {
+    stretch.weights *= kWideningCost;
+    stretch.compute *= kWideningCost;
+  }
+  return stretch;
+}
+
+Transfer transfer_like(const Device& device, const KernelVariant& variant) {
+  const int gpus = std::min(gpus_of(variant), device.links.empty() ? 1 : device.links.back().devices);
+  if (variant.family == KernelFamily::exchange) return transfer_of(device, ExpertExchange{.top_k = 8, .gpus = gpus});
+  const int kind = static_cast<int>(variant.family) - static_cast<int>(KernelFamily::all_reduce);
+  return transfer_of(device, Collective{static_cast<CollectiveKind>(kind), Bytes{1}, gpus});
+}
+
+}  // namespace
+
+void CurveChoice::note_links(const Device& owner, const KernelVariant& variant) {
+  const Transfer own = transfer_like(owner, variant);
+  fixed = own.fixed;
+  if (own.moving.value > 0) link_efficiency = own.at_peak / own.moving;
+}
+
+std::vector<std::string> fitted_devices() {
+  std::vector<std::string> names;
+  for (const BuiltinFile& file : builtin_files()) {
+    if (file.name.starts_with(kCurveFolder) && file.name.ends_with(kCurveExtension)) names.push_back(fs::path(file.name).stem());
+  }
+  return names;
+}
+
+bool engines_share(KernelFamily family) {
+  return family == KernelFamily::elementwise || (is_transfer(family) && family != KernelFamily::all_reduce);
+}
+
+std::string replaced_note(const CurveLabel& label) {
+  return fmt::format("The {} {} table of {} on {} holds host launch time, so {} of its rows were replaced by another engine's.",
+                     label.engine, label.version, describe(label.variant), label.device,
+                     format_count(static_cast<double>(label.replaced)));
+}
+
+CurveChooser::CurveChooser(const Device& device, const PricerOptions& options) : device_(device), options_(options) {
+  for (const std::string& name : fitted_devices()) {
+    if (name_key(name) == name_key(device.name) && name != options.left_out) own_name_ = name;
+  }
+  if (options.curves.empty()) return;
+  user_text_ = read_text(options.curves, kMaxCurveFileSize);
+  user_curves_ = index_curves(user_text_, options_.curves);
+  for (const StoredCurve& curve : user_curves_) curve.parse();
+  std::erase_if(user_curves_, [&](const StoredCurve& curve) { return name_key(curve.label.device) != name_key(device.name); });
+}
+
+CurveChooser::Donor& CurveChooser::donor(const std::string& name) {
+  const auto [place, fresh] = donors_.try_emplace(name);
+  if (fresh) {
+    const std::string file = fmt::format("{}{}{}", kCurveFolder, name, kCurveExtension);
+    place->second = {find_device(name), index_curves(builtin_file(file).value_or(""), place->first)};
+  }
+  return place->second;
+}
+
+void CurveChooser::consider(const Device& owner, const std::vector<StoredCurve>& curves, const KernelVariant& wanted,
+                            double handicap, Match& best) const {
+  for (const StoredCurve& curve : curves) {
+    const KernelVariant& found = curve.label.variant;
+    if (found.family != wanted.family) continue;
+    double distance = handicap + variant_distance(wanted, found) + engine_distance(options_.engine, curve.label.engine);
+    if (wanted.family == KernelFamily::exchange && leaves_first_tier(device_, wanted) != leaves_first_tier(owner, found)) {
+      distance += 2 * kOtherDevice;
+    }
+    if (distance < best.distance) best = {&owner, &curve, distance};
+  }
+}
+
+CurveChooser::Match CurveChooser::nearest(const KernelVariant& variant) {
+  Match best;
+  consider(device_, user_curves_, variant, 0, best);
+  if (!own_name_.empty()) {
+    const Donor& own = donor(own_name_);
+    consider(own.device, own.curves, variant, user_curves_.empty() ? 0 : 1, best);
+  }
+  if (best.curve != nullptr && (variant.family != KernelFamily::exchange || best.distance < kOtherDevice)) return best;
+  const bool stated = device_.compute_efficiency && own_name_.empty() && !is_transfer(variant.family);
+  if (stated || variant.family == KernelFamily::elementwise) return best;
+  for (const std::string& name : fitted_devices()) {
+    if (name == own_name_ || name == options_.left_out) continue;
+    const Donor& other = donor(name);
+    consider(other.device, other.curves, variant, kOtherDevice + 2 * device_distance(device_, other.device, variant.family), best);
+  }
+  return best;
+}
+
+void CurveChooser::explain(const KernelVariant& variant, const Match& match, std::set<std::string>& notes) const {
+  const CurveLabel& label = match.curve->label;
+  if (name_key(label.device) != name_key(device_.name)) {
+    const bool unmeasured = own_name_.empty() && user_curves_.empty();
+    notes.insert(fmt::format("{} has no measured {}, so it borrows the efficiencies of {}.", device_.name,
+                             unmeasured ? "kernels" : std::string(name_of(variant.family)) + " kernel of this size", label.device));
+    return;
+  }
+  if (label.replaced > 0) notes.insert(replaced_note(label));
+  if (is_product(variant.family) && variant.family != KernelFamily::bmm && label.variant != variant) {
+    notes.insert(fmt::format("{} on {} is scaled from its {} curve.", describe(variant), device_.name, describe(label.variant)));
+  } else if (label.engine != options_.engine && !engines_share(variant.family)) {
+    notes.insert(fmt::format("{} has no {} table on {}, so {}'s curve is used.", options_.engine, name_of(variant.family), device_.name, label.engine));
+  }
+}
+
+CurveChoice CurveChooser::choose(const KernelVariant& variant, std::set<std::string>& notes) {
+  if (!options_.curves.empty() && user_curves_.empty()) {
+    notes.insert(fmt::format("{} has no curves for {}.", options_.curves, device_.name));
+  }
+  if (lattices_of(variant.family).empty()) return {};
+  const Match match = nearest(variant);
+  if (match.curve == nullptr) return {};
+  explain(variant, match, notes);
+  const CurveLabel& label = match.curve->label;
+  const bool same_device = name_key(label.device) == name_key(device_.name);
+  const bool same_formats = label.variant.stored == variant.stored && label.variant.compute == variant.compute;
+  CurveChoice choice{match.curve->parse(), stretch_between(device_, variant, *match.device, label.variant)};
+  if (same_device && (same_formats || !is_product(variant.family))) choice.basis = Basis::fitted;
+  if (!same_device && own_name_.empty() && device_.memory_efficiency) {
+    const double slower = Efficiency{}.memory / *device_.memory_efficiency;
+    choice.stretch.memory *= slower;
+    choice.stretch.weights *= slower;
+  }
+  if (is_transfer(variant.family)) choice.note_links(*match.device, label.variant);
+  return choice;
+}
+
+}  // namespace servefit

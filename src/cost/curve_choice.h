@@ -1,0 +1,67 @@
+// Which curve prices a variant: its own if there is one, else the most alike.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "cost/curve_file.h"
+#include "cost/pricer.h"
+
+namespace servefit {
+
+struct CurveChoice {
+  Curve curve;  ///< empty if no curve serves
+  Stretch stretch;
+  Basis basis = Basis::roofline;
+  Seconds fixed;               ///< a transfer's modelled launch and hops on the curve's own GPUs
+  double link_efficiency = 1;  ///< and their links' modelled share of the peak
+
+  /// Sets the last two, for a transfer's curve that was measured on `owner`.
+  void note_links(const Device& owner, const KernelVariant& variant);
+};
+
+/// The devices with built-in curves.
+std::vector<std::string> fitted_devices();
+
+/// Whether a family's times do not depend on the engine that measured them.
+bool engines_share(KernelFamily family);
+
+/// `the vllm 0.24.0 table of gemm fp8 block on h200_sxm holds host launch time; ...`
+std::string replaced_note(const CurveLabel& label);
+
+class CurveChooser {
+ public:
+  /// Throws InputError if `options.curves` is not a sound file of curves.
+  CurveChooser(const Device& device, const PricerOptions& options);
+  CurveChooser(const CurveChooser&) = delete;
+  CurveChooser& operator=(const CurveChooser&) = delete;
+
+  CurveChoice choose(const KernelVariant& variant, std::set<std::string>& notes);
+
+ private:
+  struct Donor {
+    Device device;
+    std::vector<StoredCurve> curves;
+  };
+  struct Match {
+    const Device* device = nullptr;
+    const StoredCurve* curve = nullptr;
+    double distance = 1e300;
+  };
+
+  void consider(const Device& owner, const std::vector<StoredCurve>& curves, const KernelVariant& wanted,
+                double handicap, Match& best) const;
+  Match nearest(const KernelVariant& variant);
+  Donor& donor(const std::string& name);
+  void explain(const KernelVariant& variant, const Match& match, std::set<std::string>& notes) const;
+
+  const Device& device_;
+  PricerOptions options_;
+  std::string user_text_;
+  std::vector<StoredCurve> user_curves_;
+  std::string own_name_;  ///< of the built-in curves for this device, or empty
+  std::map<std::string, Donor> donors_;
+};
+
+}  // namespace servefit

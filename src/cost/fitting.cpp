@@ -1,0 +1,67 @@
+#include "cost/fitting.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/parallel.h"
+#include "cost/curve_fit.h"
+#include "kernel/roofline.h"
+
+namespace servefit {
+
+std::vector<KernelRow> rows_to_fit(const KernelVariant& variant, const KernelTable& table) {
+  constexpr std::size_t fewest = 8;
+  const bool experts = variant.family == KernelFamily::experts;
+  const bool may_slide = variant.family == KernelFamily::prefill || variant.family == KernelFamily::decode;
+  std::vector<KernelRow> rows;
+  std::ranges::copy_if(table.rows(), std::back_inserter(rows), [&](const KernelRow& row) {
+    return !(experts && row.rank >= kWideExpertRank) && !(may_slide && std::get<Attention>(row.shape).window > 0);
+  });
+  if (rows.size() < fewest) return {};
+  // One expert layer has a few hundred rows, and DeepEP's two modes are two files.
+  const std::size_t enough = experts ? 1500 : variant.family == KernelFamily::exchange ? SIZE_MAX : 16;
+  std::ranges::stable_sort(rows, {}, &KernelRow::source);
+  const int last = rows[std::min(enough, rows.size()) - 1].source;
+  std::erase_if(rows, [&](const KernelRow& row) { return row.source > last; });
+  return rows;
+}
+
+Curve fit_rows(const Device& device, KernelFamily family, const std::vector<KernelRow>& rows) {
+  std::vector<CurveSample> samples;
+  samples.reserve(rows.size());
+  for (const KernelRow& row : rows) {
+    samples.push_back({sizes_of(row.shape, {}, is_transfer(family) ? roofline(device, row.shape) : Seconds{}), row.time});
+  }
+  return fit_curve(lattices_of(family), samples);
+}
+
+std::vector<LabelledTable> tables_to_fit(const KernelDatabase& database, const std::string& engine) {
+  std::vector<LabelledTable> tables;
+  for (int index = 0; index < static_cast<int>(KernelFamily::copy); ++index) {
+    for (const std::string& owner : database.folder().engines()) {
+      if (!engine.empty() && owner != engine && owner != "nccl") continue;
+      for (const KernelVariant& variant : database.variants(owner, static_cast<KernelFamily>(index))) {
+        const KernelTable* table = database.table(owner, variant);
+        tables.push_back({{database.device().name, owner, table->history().version, variant, table->history().replaced}, table});
+      }
+    }
+  }
+  return tables;
+}
+
+std::vector<LabelledCurve> fit_database(const KernelDatabase& database, const std::string& engine,
+                                        const Progress& progress) {
+  const std::vector<LabelledTable> tables = tables_to_fit(database, engine);
+  std::vector<LabelledCurve> curves(tables.size());
+  std::atomic<int> done = 0;
+  parallel_for(tables.size(), [&](std::size_t i) {
+    const CurveLabel& label = tables[i].label;
+    const std::vector<KernelRow> rows = rows_to_fit(label.variant, *tables[i].table);
+    if (!rows.empty()) curves[i] = {label, fit_rows(database.device(), label.variant.family, rows)};
+    if (progress) progress("Fitting " + label.device, ++done / static_cast<double>(tables.size()));
+  });
+  std::erase_if(curves, [](const LabelledCurve& fitted) { return fitted.curve.values.empty(); });
+  return curves;
+}
+
+}  // namespace servefit

@@ -1,0 +1,137 @@
+// A transfer among more or fewer GPUs than were measured takes the time of the measured group for the size that
+// keeps its links as long busy, plus any further hops.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "cost/bases.h"
+#include "cost/once_per_variant.h"
+#include "kernel/links.h"
+
+namespace servefit {
+namespace {
+
+class MeasuredPricer : public Pricer {
+ public:
+  MeasuredPricer(const Device& device, const PricerOptions& options, std::shared_ptr<const Pricer> next)
+      : options_(options),
+        database_(options.tables, device, {options.engine, options.engine_version, options.distribution}),
+        next_(std::move(next)) {}
+
+  Cost price(const Shape& shape) const override {
+    const KernelVariant variant = variant_of(database_.device(), shape);
+    const KernelTable* table = tables_.get(variant, [&](auto& notes) { return find_table(variant, notes); });
+    if (table != nullptr) {
+      const auto time = std::visit([&](const auto& s) { return look_up(*table, shape, s); }, shape);
+      if (time) return {*time, Basis::measured};
+    }
+    // Passes over memory and copies are worked out from the device's rates wherever they have no table.
+    if (options_.strict && variant.family != KernelFamily::elementwise && variant.family != KernelFamily::copy) {
+      throw InputError(fmt::format("{}: no {} rows for {} on {} cover {}; drop --strict to use fitted curves",
+                                   options_.tables, describe(variant), options_.engine, database_.device().name,
+                                   describe(shape)));
+    }
+    return next_->price(shape);
+  }
+
+  std::vector<std::string> notes() const override {
+    std::vector<std::string> all = tables_.notes();
+    for (std::string& note : next_->notes()) {
+      if (std::ranges::count(all, note) == 0) all.push_back(std::move(note));
+    }
+    return all;
+  }
+
+ private:
+  std::optional<Seconds> look_up(const KernelTable& table, const Shape& shape, const auto& /*same*/) const {
+    return table.time_of(database_.device(), shape);
+  }
+
+  // The few keys that a window leaves are priced as a short sequence if the window itself was not measured.
+  std::optional<Seconds> look_up(const KernelTable& table, const Shape& shape, const Attention& given) const {
+    if (given.window == 0) return table.time_of(database_.device(), shape);
+    const double most = std::max(0.0, static_cast<double>(given.window) - (given.phase == Phase::decode ? given.queries : 0));
+    Attention capped = given;
+    capped.cached = std::min(given.cached, most);
+    if (given.kind == AttentionKind::sparse_mla) return table.time_of(database_.device(), capped);
+    if (const auto time = table.time_of(database_.device(), shape)) return time;
+    capped.window = 0;
+    const auto time = table.time_of(database_.device(), capped);
+    if (!time) return {};
+    return *time * std::min(1.0, plain_time(database_.device(), given) / plain_time(database_.device(), capped));
+  }
+
+  // Most tables do not say whether a layer is gated, so the other form stands in, scaled by its work.
+  std::optional<Seconds> look_up(const KernelTable& table, const Shape& shape, const Experts& given) const {
+    if (const auto time = table.time_of(database_.device(), shape)) return time;
+    Experts other = given;
+    other.gated = !given.gated;
+    const auto time = table.time_of(database_.device(), other);
+    if (!time) return {};
+    return *time * (plain_time(database_.device(), given) / plain_time(database_.device(), other));
+  }
+
+  template <class S>
+  std::optional<Seconds> transfer(const KernelTable& table, const S& given, S measured) const {
+    if (given.gpus < 2) return Seconds{};
+    const Device& device = database_.device();
+    measured.gpus = std::get<S>(table.rows().back().shape).gpus;
+    const Transfer wanted = transfer_of(device, given);
+    const Transfer known = transfer_of(device, measured);
+    const auto time = table.time_of(device, scaled(measured, known.moving.value > 0 ? wanted.moving / known.moving : 1));
+    if (!time) return {};
+    return *time + std::max(wanted.fixed - known.fixed, Seconds{});
+  }
+  std::optional<Seconds> look_up(const KernelTable& table, const Shape& /*shape*/, const Collective& given) const {
+    return transfer(table, given, {given.kind, given.size});
+  }
+  std::optional<Seconds> look_up(const KernelTable& table, const Shape& /*shape*/, const ExpertExchange& given) const {
+    ExpertExchange measured = given;
+    measured.dispatch = std::get<ExpertExchange>(table.rows().back().shape).dispatch;
+    return transfer(table, given, measured);
+  }
+
+  /// The variant itself, then those that stand for it with no loss of trust.
+  static std::vector<KernelVariant> stand_ins(KernelVariant variant) {
+    std::vector<KernelVariant> variants = {variant};
+    if (!is_transfer(variant.family)) return variants;
+    for (int flavour = variant.flavour; flavour >= 0; --flavour) {
+      variant.flavour = static_cast<std::uint8_t>(flavour);
+      variants.push_back(variant);
+      if (variant.family == KernelFamily::exchange) variants.push_back({variant.family, Dtype::fp8, variant.compute, variant.flavour});
+    }
+    return variants;
+  }
+
+  const KernelTable* find_table(const KernelVariant& wanted, std::set<std::string>& notes) const {
+    const std::string& name = database_.device().name;
+    if (database_.folder().files().empty()) notes.insert(fmt::format("{} has no tables for {}.", options_.tables, name));
+    std::vector<std::string> engines = {options_.engine, "nccl"};
+    if (engines_share(wanted.family)) engines.insert(engines.end(), {"vllm", "sglang", "trtllm"});
+    for (const KernelVariant& variant : stand_ins(wanted)) {
+      for (const std::string& engine : engines) {
+        const KernelTable* table = database_.table(engine, variant);
+        if (table == nullptr) continue;
+        const KernelTable::History& history = table->history();
+        if (history.replaced > 0) notes.insert(replaced_note({name, engine, history.version, variant, history.replaced}));
+        return table;
+      }
+    }
+    return nullptr;
+  }
+
+  PricerOptions options_;
+  KernelDatabase database_;
+  std::shared_ptr<const Pricer> next_;
+  OncePerVariant<const KernelTable*> tables_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Pricer> make_measured_pricer(const Device& device, const PricerOptions& options,
+                                                   std::shared_ptr<const Pricer> next) {
+  return std::make_shared<MeasuredPricer>(device, options, std::move(next));
+}
+
+}  // namespace servefit
