@@ -5,6 +5,7 @@
 #include "api/plan.h"
 #include "api/simulate.h"
 #include "api/split.h"
+#include "api/tables.h"
 #include "api/trace.h"
 
 namespace servefit {
@@ -16,6 +17,7 @@ std::vector<Command> commands() {
   all.push_back(simulate_command());
   all.push_back(split_command());
   all.push_back(model_command());
+  for (Command& command : tables_commands()) all.push_back(std::move(command));
   all.push_back(trace_command());
   all.push_back(devices_command());
   return all;

@@ -37,7 +37,9 @@ Seconds Curve::time_at(const CurveSizes& sizes) const {
     const Lattice& lattice = lattices[index];
     const Lattice::Cell cell = lattice.locate(sizes[index]);
     const auto line = [&](const float* at) { return mix(at[0], at[lattice.strides[2]], cell.shares[2]); };
-    const auto plane = [&](const float* at) { return mix(line(at), line(at + lattice.strides[1]), cell.shares[1]); };
+    const auto plane = [&](const float* at) {
+      return mix(line(at), line(at + lattice.strides[1]), cell.shares[1]);
+    };
     const float* corner = base + cell.first;
     total += std::exp2(mix(plane(corner), plane(corner + lattice.strides[0]), cell.shares[0]) + cell.excess);
     base += lattice.size;

@@ -38,8 +38,8 @@ struct Lattice {
 /// The lattices of a family's curves. Their knots are part of the curve file's format.
 std::span<const Lattice> lattices_of(KernelFamily family);
 
-/// How much slower a kernel's memory traffic and arithmetic are than those that a curve was fitted to. A curve
-/// is lent to another device or format by stretching the sizes, which leaves launch costs as they were.
+/// How much slower a kernel's memory traffic and arithmetic are than those that a curve was fitted to. A
+/// curve is lent to another device or format by stretching the sizes, which leaves launch costs as they were.
 struct Stretch {
   double weights = 1;  ///< reading weights, cache or state
   double compute = 1;

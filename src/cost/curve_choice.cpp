@@ -32,8 +32,10 @@ double format_distance(Dtype a, Dtype b, double weight) {
 
 double variant_distance(const KernelVariant& wanted, const KernelVariant& found) {
   const int steps = std::abs(wanted.flavour - found.flavour);
-  if (wanted.family == KernelFamily::exchange) return 3 * steps + format_distance(wanted.stored, found.stored, 0.1);
-  const double formats = format_distance(wanted.stored, found.stored, 1.5) + format_distance(wanted.compute, found.compute, 2);
+  if (wanted.family == KernelFamily::exchange)
+    return 3 * steps + format_distance(wanted.stored, found.stored, 0.1);
+  const double formats =
+      format_distance(wanted.stored, found.stored, 1.5) + format_distance(wanted.compute, found.compute, 2);
   if (!is_product(wanted.family)) return formats + 2 * steps;
   const bool block = std::max(wanted.flavour, found.flavour) == static_cast<int>(Scaling::block);
   return formats + (steps == 0 ? 0 : block ? 2 : 0.5);
@@ -45,12 +47,18 @@ double engine_distance(const std::string& wanted, const std::string& found) {
   return found == "nccl" ? 1.6 : found == "trtllm" ? 1.55 : found == "sglang" ? 1.5 : 1.45;
 }
 
-double sixteen_bit_peak(const Device& device) { return device.matrix_peak(device.compute_type(Dtype::bf16)).value; }
+double sixteen_bit_peak(const Device& device) {
+  return device.matrix_peak(device.compute_type(Dtype::bf16)).value;
+}
 
 double device_distance(const Device& a, const Device& b, KernelFamily family) {
-  const double kinship = (a.vendor == b.vendor ? 0 : b.vendor == "nvidia" ? 1 : 3) + (a.generation == b.generation ? 0 : 1);
+  const double kinship = (a.vendor == b.vendor   ? 0
+                          : b.vendor == "nvidia" ? 1
+                                                 : 3) +
+                         (a.generation == b.generation ? 0 : 1);
   if (!is_transfer(family)) {
-    return kinship + log_gap(a.bandwidth.value, b.bandwidth.value) + log_gap(sixteen_bit_peak(a), sixteen_bit_peak(b));
+    return kinship + log_gap(a.bandwidth.value, b.bandwidth.value) +
+           log_gap(sixteen_bit_peak(a), sixteen_bit_peak(b));
   }
   if (a.links.empty() || b.links.empty()) return kinship;
   return kinship / 2 + log_gap(a.links.front().bandwidth.value, b.links.front().bandwidth.value);
@@ -60,13 +68,17 @@ bool leaves_first_tier(const Device& device, const KernelVariant& variant) {
   return device.links.empty() || device.links.front().devices < gpus_of(variant) * 3 / 4;
 }
 
-Stretch stretch_between(const Device& device, const KernelVariant& wanted, const Device& owner, const KernelVariant& found) {
+Stretch stretch_between(const Device& device, const KernelVariant& wanted, const Device& owner,
+                        const KernelVariant& found) {
   const auto peak = [](const Device& of, Dtype type) { return of.matrix_peak(of.compute_type(type)); };
   Stretch stretch{.compute = peak(owner, found.compute) / peak(device, wanted.compute),
                   .memory = owner.bandwidth / device.bandwidth};
   const bool reads_stored = is_product(wanted.family) || name_of(wanted.family).starts_with("decode");
-  stretch.weights = stretch.memory * (reads_stored ? bytes_per_element(wanted.stored) / bytes_per_element(found.stored) : 1);
-  const auto widens = [](const KernelVariant& v) { return bytes_per_element(v.stored) < bytes_per_element(v.compute); };
+  stretch.weights = stretch.memory *
+                    (reads_stored ? bytes_per_element(wanted.stored) / bytes_per_element(found.stored) : 1);
+  const auto widens = [](const KernelVariant& v) {
+    return bytes_per_element(v.stored) < bytes_per_element(v.compute);
+  };
   if (is_product(wanted.family) && widens(wanted) && !widens(found)) {
     stretch.weights *= kWideningCost;
     stretch.compute *= kWideningCost;
@@ -76,7 +88,8 @@ Stretch stretch_between(const Device& device, const KernelVariant& wanted, const
 
 Transfer transfer_like(const Device& device, const KernelVariant& variant) {
   const int gpus = std::min(gpus_of(variant), device.links.empty() ? 1 : device.links.back().devices);
-  if (variant.family == KernelFamily::exchange) return transfer_of(device, ExpertExchange{.top_k = 8, .gpus = gpus});
+  if (variant.family == KernelFamily::exchange)
+    return transfer_of(device, ExpertExchange{.top_k = 8, .gpus = gpus});
   const int kind = static_cast<int>(variant.family) - static_cast<int>(KernelFamily::all_reduce);
   return transfer_of(device, Collective{static_cast<CollectiveKind>(kind), Bytes{1}, gpus});
 }
@@ -92,9 +105,16 @@ void CurveChoice::note_links(const Device& owner, const KernelVariant& variant) 
 std::vector<std::string> fitted_devices() {
   std::vector<std::string> names;
   for (const BuiltinFile& file : builtin_files()) {
-    if (file.name.starts_with(kCurveFolder) && file.name.ends_with(kCurveExtension)) names.push_back(fs::path(file.name).stem());
+    if (file.name.starts_with(kCurveFolder) && file.name.ends_with(kCurveExtension))
+      names.push_back(fs::path(file.name).stem());
   }
   return names;
+}
+
+std::vector<StoredCurve> builtin_curves(const std::string& device) {
+  const std::string name = fmt::format("{}{}{}", kCurveFolder, device, kCurveExtension);
+  const auto file = std::ranges::find(builtin_files(), name, &BuiltinFile::name);
+  return file == builtin_files().end() ? std::vector<StoredCurve>() : index_curves(file->content, file->name);
 }
 
 bool engines_share(KernelFamily family) {
@@ -102,12 +122,15 @@ bool engines_share(KernelFamily family) {
 }
 
 std::string replaced_note(const CurveLabel& label) {
-  return fmt::format("The {} {} table of {} on {} holds host launch time, so {} of its rows were replaced by another engine's.",
-                     label.engine, label.version, describe(label.variant), label.device,
-                     format_count(static_cast<double>(label.replaced)));
+  return fmt::format(
+      "The {} {} table of {} on {} holds host launch time, so {} of its rows were replaced by another "
+      "engine's.",
+      label.engine, label.version, describe(label.variant), label.device,
+      format_count(static_cast<double>(label.replaced)));
 }
 
-CurveChooser::CurveChooser(const Device& device, const PricerOptions& options) : device_(device), options_(options) {
+CurveChooser::CurveChooser(const Device& device, const PricerOptions& options)
+    : device_(device), options_(options) {
   for (const std::string& name : fitted_devices()) {
     if (name_key(name) == name_key(device.name) && name != options.left_out) own_name_ = name;
   }
@@ -115,25 +138,26 @@ CurveChooser::CurveChooser(const Device& device, const PricerOptions& options) :
   user_text_ = read_text(options.curves, kMaxCurveFileSize);
   user_curves_ = index_curves(user_text_, options_.curves);
   for (const StoredCurve& curve : user_curves_) curve.parse();
-  std::erase_if(user_curves_, [&](const StoredCurve& curve) { return name_key(curve.label.device) != name_key(device.name); });
+  std::erase_if(user_curves_, [&](const StoredCurve& curve) {
+    return name_key(curve.label.device) != name_key(device.name);
+  });
 }
 
 CurveChooser::Donor& CurveChooser::donor(const std::string& name) {
   const auto [place, fresh] = donors_.try_emplace(name);
-  if (fresh) {
-    const std::string file = fmt::format("{}{}{}", kCurveFolder, name, kCurveExtension);
-    place->second = {find_device(name), index_curves(builtin_file(file).value_or(""), place->first)};
-  }
+  if (fresh) place->second = {find_device(name), builtin_curves(name)};
   return place->second;
 }
 
-void CurveChooser::consider(const Device& owner, const std::vector<StoredCurve>& curves, const KernelVariant& wanted,
-                            double handicap, Match& best) const {
+void CurveChooser::consider(const Device& owner, const std::vector<StoredCurve>& curves,
+                            const KernelVariant& wanted, double handicap, Match& best) const {
   for (const StoredCurve& curve : curves) {
     const KernelVariant& found = curve.label.variant;
     if (found.family != wanted.family) continue;
-    double distance = handicap + variant_distance(wanted, found) + engine_distance(options_.engine, curve.label.engine);
-    if (wanted.family == KernelFamily::exchange && leaves_first_tier(device_, wanted) != leaves_first_tier(owner, found)) {
+    double distance =
+        handicap + variant_distance(wanted, found) + engine_distance(options_.engine, curve.label.engine);
+    if (wanted.family == KernelFamily::exchange &&
+        leaves_first_tier(device_, wanted) != leaves_first_tier(owner, found)) {
       distance += 2 * kOtherDevice;
     }
     if (distance < best.distance) best = {&owner, &curve, distance};
@@ -147,30 +171,37 @@ CurveChooser::Match CurveChooser::nearest(const KernelVariant& variant) {
     const Donor& own = donor(own_name_);
     consider(own.device, own.curves, variant, user_curves_.empty() ? 0 : 1, best);
   }
-  if (best.curve != nullptr && (variant.family != KernelFamily::exchange || best.distance < kOtherDevice)) return best;
+  if (best.curve != nullptr && (variant.family != KernelFamily::exchange || best.distance < kOtherDevice))
+    return best;
   const bool stated = device_.compute_efficiency && own_name_.empty() && !is_transfer(variant.family);
   if (stated || variant.family == KernelFamily::elementwise) return best;
   for (const std::string& name : fitted_devices()) {
     if (name == own_name_ || name == options_.left_out) continue;
     const Donor& other = donor(name);
-    consider(other.device, other.curves, variant, kOtherDevice + 2 * device_distance(device_, other.device, variant.family), best);
+    consider(other.device, other.curves, variant,
+             kOtherDevice + 2 * device_distance(device_, other.device, variant.family), best);
   }
   return best;
 }
 
-void CurveChooser::explain(const KernelVariant& variant, const Match& match, std::set<std::string>& notes) const {
+void CurveChooser::explain(const KernelVariant& variant, const Match& match,
+                           std::set<std::string>& notes) const {
   const CurveLabel& label = match.curve->label;
   if (name_key(label.device) != name_key(device_.name)) {
     const bool unmeasured = own_name_.empty() && user_curves_.empty();
-    notes.insert(fmt::format("{} has no measured {}, so it borrows the efficiencies of {}.", device_.name,
-                             unmeasured ? "kernels" : std::string(name_of(variant.family)) + " kernel of this size", label.device));
+    notes.insert(
+        fmt::format("{} has no measured {}, so it borrows the efficiencies of {}.", device_.name,
+                    unmeasured ? "kernels" : std::string(name_of(variant.family)) + " kernel of this size",
+                    label.device));
     return;
   }
   if (label.replaced > 0) notes.insert(replaced_note(label));
   if (is_product(variant.family) && variant.family != KernelFamily::bmm && label.variant != variant) {
-    notes.insert(fmt::format("{} on {} is scaled from its {} curve.", describe(variant), device_.name, describe(label.variant)));
+    notes.insert(fmt::format("{} on {} is scaled from its {} curve.", describe(variant), device_.name,
+                             describe(label.variant)));
   } else if (label.engine != options_.engine && !engines_share(variant.family)) {
-    notes.insert(fmt::format("{} has no {} table on {}, so {}'s curve is used.", options_.engine, name_of(variant.family), device_.name, label.engine));
+    notes.insert(fmt::format("{} has no {} table on {}, so {}'s curve is used.", options_.engine,
+                             name_of(variant.family), device_.name, label.engine));
   }
 }
 
@@ -184,7 +215,8 @@ CurveChoice CurveChooser::choose(const KernelVariant& variant, std::set<std::str
   explain(variant, match, notes);
   const CurveLabel& label = match.curve->label;
   const bool same_device = name_key(label.device) == name_key(device_.name);
-  const bool same_formats = label.variant.stored == variant.stored && label.variant.compute == variant.compute;
+  const bool same_formats =
+      label.variant.stored == variant.stored && label.variant.compute == variant.compute;
   CurveChoice choice{match.curve->parse(), stretch_between(device_, variant, *match.device, label.variant)};
   if (same_device && (same_formats || !is_product(variant.family))) choice.basis = Basis::fitted;
   if (!same_device && own_name_.empty() && device_.memory_efficiency) {

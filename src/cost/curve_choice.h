@@ -23,6 +23,8 @@ struct CurveChoice {
 
 /// The devices with built-in curves.
 std::vector<std::string> fitted_devices();
+/// Empty for any other device.
+std::vector<StoredCurve> builtin_curves(const std::string& device);
 
 /// Whether a family's times do not depend on the engine that measured them.
 bool engines_share(KernelFamily family);

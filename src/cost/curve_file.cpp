@@ -44,7 +44,8 @@ CurveLabel parse_label(std::string_view line) {
   label.variant.compute = parse_dtype(next_word(line));
   const std::string_view flavour = next_word(line);
   while (flavour_name(label.variant) != flavour) {
-    if (++label.variant.flavour == KernelVariant::kFlavours) throw InputError("unknown flavour " + quote(flavour));
+    if (++label.variant.flavour == KernelVariant::kFlavours)
+      throw InputError("unknown flavour " + quote(flavour));
   }
   label.replaced = parse_integer(next_word(line), 0, INT32_MAX);
   return label;
@@ -73,14 +74,17 @@ std::string describe_lattices(KernelFamily family) {
 }
 
 std::string one_word(std::string text) {
-  std::ranges::replace_if(text, [](char letter) { return is_blank(letter) || letter == '#'; }, '_');
+  std::ranges::replace_if(
+      text, [](char letter) { return is_blank(letter) || letter == '#'; }, '_');
   return text;
 }
 
 }  // namespace
 
 Curve StoredCurve::parse() const {
-  const auto fault = [&](std::string_view cause) { return InputError(fmt::format("{}:{}: {}{}", file, line, cause, kRefit)); };
+  const auto fault = [&](std::string_view cause) {
+    return InputError(fmt::format("{}:{}: {}{}", file, line, cause, kRefit));
+  };
   Curve curve{lattices_of(label.variant.family), {}};
   std::string_view rest = numbers;
   for (const Lattice& lattice : curve.lattices) {
@@ -89,12 +93,14 @@ Curve StoredCurve::parse() const {
       if (word.empty()) throw fault("the curve has too few times");
       float time = 0;
       const auto* end = std::from_chars(word.data(), word.data() + word.size(), time).ptr;
-      if (end != word.data() + word.size() || !(time > 0 && time < 1e20)) throw fault(quote(word) + " is not a time");
+      if (end != word.data() + word.size() || !(time > 0 && time < 1e20))
+        throw fault(quote(word) + " is not a time");
       const float value = std::log2(time);
       for (std::size_t axis = 0; axis < kLatticeAxes; ++axis) {
         const std::size_t stride = lattice.strides[axis];
         const bool follows = stride > 0 && knot / stride % lattice.knots[axis].size() > 0;
-        if (follows && value < curve.values[curve.values.size() - stride]) throw fault("time falls as work grows, at " + quote(word));
+        if (follows && value < curve.values[curve.values.size() - stride])
+          throw fault("time falls as work grows, at " + quote(word));
       }
       curve.values.push_back(value);
     }
@@ -105,9 +111,11 @@ Curve StoredCurve::parse() const {
 
 std::vector<StoredCurve> index_curves(std::string_view text, std::string_view name) {
   std::string_view rest = text;
-  if (next_word(rest) != kCurveFormat) throw InputError(fmt::format("{}: not a file of curves{}", name, kRefit));
+  if (next_word(rest) != kCurveFormat)
+    throw InputError(fmt::format("{}: not a file of curves{}", name, kRefit));
   if (const std::string_view version = next_word(rest); version != std::to_string(kCurveFormatVersion)) {
-    throw InputError(fmt::format("{}: format version {} is not {}{}", name, quote(version), kCurveFormatVersion, kRefit));
+    throw InputError(
+        fmt::format("{}: format version {} is not {}{}", name, quote(version), kCurveFormatVersion, kRefit));
   }
   std::vector<StoredCurve> curves;
   const char* const end = text.data() + text.size();
@@ -128,18 +136,21 @@ std::vector<StoredCurve> index_curves(std::string_view text, std::string_view na
 
 std::string to_curve_text(const std::vector<LabelledCurve>& curves) {
   std::string text = fmt::format("{} {}\n", kCurveFormat, kCurveFormatVersion);
-  text += "# curve DEVICE ENGINE VERSION FAMILY STORED COMPUTE FLAVOUR REPLACED, then microseconds at each knot.\n";
+  text +=
+      "# curve DEVICE ENGINE VERSION FAMILY STORED COMPUTE FLAVOUR REPLACED, then microseconds at each "
+      "knot.\n";
   std::set<KernelFamily> described;
   for (const auto& [label, curve] : curves) {
     const KernelVariant& variant = label.variant;
     if (described.insert(variant.family).second) text += describe_lattices(variant.family);
-    text += fmt::format("curve {} {} {} {} {} {} {} {}\n", one_word(label.device), label.engine, one_word(label.version),
-                        name_of(variant.family), name_of(variant.stored), name_of(variant.compute),
-                        flavour_name(variant), label.replaced);
+    text += fmt::format("curve {} {} {} {} {} {} {} {}\n", one_word(label.device), label.engine,
+                        one_word(label.version), name_of(variant.family), name_of(variant.stored),
+                        name_of(variant.compute), flavour_name(variant), label.replaced);
     auto value = curve.values.begin();
     for (const Lattice& lattice : curve.lattices) {
       const std::size_t row = lattice.strides[2] > 0 ? lattice.strides[0] : lattice.size;
-      for (std::size_t knot = 1; knot <= lattice.size; ++knot) text += knot_text(*value++) + (knot % row == 0 ? "\n" : " ");
+      for (std::size_t knot = 1; knot <= lattice.size; ++knot)
+        text += knot_text(*value++) + (knot % row == 0 ? "\n" : " ");
     }
   }
   return text;

@@ -1,9 +1,9 @@
 // Fitting has two stages. First a backbone: the sum, with weights that are not negative, of every product of
-// distinct sizes. For a GEMM those are a launch, the weights (n k), the activations (m k, m n), the arithmetic
-// (m n k) and the serial loop (k). Then Gauss-Newton steps move the knots away from the backbone, with a penalty
-// on differences between neighbouring moves. Where there are no rows, a knot therefore keeps the efficiency of
-// its nearest measured neighbours and the backbone's growth. Rows are reweighted so that outliers count
-// linearly, and a pair of knots that falls along an axis is tied together.
+// distinct sizes. For a GEMM those are a launch, the weights (n k), the activations (m k, m n), the
+// arithmetic (m n k) and the serial loop (k). Then Gauss-Newton steps move the knots away from the backbone,
+// with a penalty on differences between neighbouring moves. Where there are no rows, a knot therefore keeps
+// the efficiency of its nearest measured neighbours and the backbone's growth. Rows are reweighted so that
+// outliers count linearly, and a pair of knots that falls along an axis is tied together.
 #include "cost/curve_fit.h"
 
 #include <Eigen/Cholesky>
@@ -28,7 +28,8 @@ void set_monomials(const Lattice& lattice, const LatticePoint& sizes, double* ou
     out[subset] = 1;
     for (std::size_t axis = 0; axis < kLatticeAxes; ++axis) {
       if ((subset >> axis & 1U) == 0) continue;
-      out[subset] *= lattice.strides[axis] == 0 ? 0 : std::max(sizes[axis], std::exp2(lattice.knots[axis].front()));
+      out[subset] *=
+          lattice.strides[axis] == 0 ? 0 : std::max(sizes[axis], std::exp2(lattice.knots[axis].front()));
     }
   }
 }
@@ -41,7 +42,8 @@ Monomials fit_backbone(std::span<const Lattice> lattices, const std::vector<Curv
   for (std::size_t i = 0; i < std::min(samples.size(), kBackboneSamples); ++i) {
     const CurveSample& sample = samples[i * 1'000'003 % samples.size()];
     Monomials& row = rows.emplace_back();
-    for (std::size_t l = 0; l < lattices.size(); ++l) set_monomials(lattices[l], sample.sizes[l], &row[l * kCorners]);
+    for (std::size_t l = 0; l < lattices.size(); ++l)
+      set_monomials(lattices[l], sample.sizes[l], &row[l * kCorners]);
     for (std::size_t j = 0; j < count; ++j) largest[j] = std::max(largest[j], row[j] /= to_us(sample.time));
   }
   Monomials weights{};
@@ -58,14 +60,16 @@ Monomials fit_backbone(std::span<const Lattice> lattices, const std::vector<Curv
         total[j] += row[j] / ratio;
       }
     }
-    for (std::size_t j = 0; j < count; ++j) weights[j] *= total[j] > 0 ? std::exp(1.5 * pull[j] / total[j]) : 1;
+    for (std::size_t j = 0; j < count; ++j)
+      weights[j] *= total[j] > 0 ? std::exp(1.5 * pull[j] / total[j]) : 1;
   }
   return weights;
 }
 
 class LatticeFit {
  public:
-  LatticeFit(std::span<const Lattice> lattices, const std::vector<CurveSample>& samples) : lattices_(lattices) {
+  LatticeFit(std::span<const Lattice> lattices, const std::vector<CurveSample>& samples)
+      : lattices_(lattices) {
     const Monomials weights = fit_backbone(lattices, samples);
     for (std::size_t l = 0; l < lattices.size(); ++l) add_knots(lattices[l], &weights[l * kCorners]);
     values_ = backbone_;
@@ -99,7 +103,8 @@ class LatticeFit {
       below[edge->low] = std::min(below[edge->low], below[edge->high]);
     }
     std::vector<float> values;
-    for (std::size_t i = 0; i < above.size(); ++i) values.push_back(static_cast<float>((above[i] + below[i]) / 2));
+    for (std::size_t i = 0; i < above.size(); ++i)
+      values.push_back(static_cast<float>((above[i] + below[i]) / 2));
     return values;
   }
 

@@ -12,11 +12,13 @@ namespace {
 
 class FittedPricer : public Pricer {
  public:
-  FittedPricer(Device device, const PricerOptions& options) : device_(std::move(device)), chooser_(device_, options) {}
+  FittedPricer(Device device, const PricerOptions& options)
+      : device_(std::move(device)), chooser_(device_, options) {}
 
   Cost price(const Shape& shape) const override {
     const KernelVariant variant = variant_of(device_, shape);
-    const CurveChoice& choice = choices_.get(variant, [&](auto& notes) { return chooser_.choose(variant, notes); });
+    const CurveChoice& choice =
+        choices_.get(variant, [&](auto& notes) { return chooser_.choose(variant, notes); });
     if (choice.curve.values.empty()) return {plain_time(device_, shape), Basis::roofline};
     return {curve_time(device_, choice, shape), choice.basis};
   }
@@ -40,8 +42,10 @@ Seconds transfer_time(const Device& device, const CurveChoice& choice, const S& 
 }  // namespace
 
 Seconds curve_time(const Device& device, const CurveChoice& choice, const Shape& shape) {
-  if (const auto* collective = std::get_if<Collective>(&shape)) return transfer_time(device, choice, *collective);
-  if (const auto* exchange = std::get_if<ExpertExchange>(&shape)) return transfer_time(device, choice, *exchange);
+  if (const auto* collective = std::get_if<Collective>(&shape))
+    return transfer_time(device, choice, *collective);
+  if (const auto* exchange = std::get_if<ExpertExchange>(&shape))
+    return transfer_time(device, choice, *exchange);
   return std::max(choice.curve.time_at(sizes_of(shape, choice.stretch, {})), roofline(device, shape));
 }
 

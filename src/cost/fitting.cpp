@@ -15,7 +15,8 @@ std::vector<KernelRow> rows_to_fit(const KernelVariant& variant, const KernelTab
   const bool may_slide = variant.family == KernelFamily::prefill || variant.family == KernelFamily::decode;
   std::vector<KernelRow> rows;
   std::ranges::copy_if(table.rows(), std::back_inserter(rows), [&](const KernelRow& row) {
-    return !(experts && row.rank >= kWideExpertRank) && !(may_slide && std::get<Attention>(row.shape).window > 0);
+    return !(experts && row.rank >= kWideExpertRank) &&
+           !(may_slide && std::get<Attention>(row.shape).window > 0);
   });
   if (rows.size() < fewest) return {};
   // One expert layer has a few hundred rows, and DeepEP's two modes are two files.
@@ -30,7 +31,8 @@ Curve fit_rows(const Device& device, KernelFamily family, const std::vector<Kern
   std::vector<CurveSample> samples;
   samples.reserve(rows.size());
   for (const KernelRow& row : rows) {
-    samples.push_back({sizes_of(row.shape, {}, is_transfer(family) ? roofline(device, row.shape) : Seconds{}), row.time});
+    samples.push_back(
+        {sizes_of(row.shape, {}, is_transfer(family) ? roofline(device, row.shape) : Seconds{}), row.time});
   }
   return fit_curve(lattices_of(family), samples);
 }
@@ -38,11 +40,12 @@ Curve fit_rows(const Device& device, KernelFamily family, const std::vector<Kern
 std::vector<LabelledTable> tables_to_fit(const KernelDatabase& database, const std::string& engine) {
   std::vector<LabelledTable> tables;
   for (int index = 0; index < static_cast<int>(KernelFamily::copy); ++index) {
-    for (const std::string& owner : database.folder().engines()) {
-      if (!engine.empty() && owner != engine && owner != "nccl") continue;
+    for (const std::string& owner : database.engines(engine)) {
       for (const KernelVariant& variant : database.variants(owner, static_cast<KernelFamily>(index))) {
         const KernelTable* table = database.table(owner, variant);
-        tables.push_back({{database.device().name, owner, table->history().version, variant, table->history().replaced}, table});
+        tables.push_back(
+            {{database.device().name, owner, table->history().version, variant, table->history().replaced},
+             table});
       }
     }
   }

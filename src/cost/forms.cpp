@@ -54,7 +54,8 @@ struct SizesOf {
       return {{{sequences * queries * stretch.compute, keys * dims / stretch.weights, 1.0 * s.heads}}};
     }
     const double rows = sequences * std::max(queries, kQueryTile) * s.heads;
-    return {{{rows * stretch.memory, keys * dims * intensity() / stretch.memory, 16.0 * s.kv_heads / s.heads}}};
+    return {
+        {{rows * stretch.memory, keys * dims * intensity() / stretch.memory, 16.0 * s.kv_heads / s.heads}}};
   }
 
   CurveSizes operator()(const Experts& s) const {
@@ -91,21 +92,35 @@ std::span<const Lattice> lattices_of(KernelFamily family) {
   static const Form product = {{"m, n, k", {0, 3, 5, 6, 7, 8, 9, 10, 11, 12, 15}, side, side}};
   static const Form batched = {{"m, weights, k", {0, 4, 6, 8, 10, 12, 15}, {16, 19, 21, 23, 25}, {7, 9}}};
   static const Form experts = {
-      {"experts read, weights of one, rows of one", {0, 2, 4, 6, 9}, {17, 19, 21, 23, 25, 27, 29}, {0, 2, 4, 5, 6, 7, 8, 10, 16}},
+      {"experts read, weights of one, rows of one",
+       {0, 2, 4, 6, 9},
+       {17, 19, 21, 23, 25, 27, 29},
+       {0, 2, 4, 5, 6, 7, 8, 10, 16}},
       {"routed elements, 64 x share on this GPU", {12, 16, 19, 22, 25, 28, 32}, {0, 3, 6}},
       {"tokens, experts", {0, 4, 7, 10, 13, 16}, {3, 7, 10}}};
   static const Form prefill = {{"query rows, mean keys x dims / 256, 16 x KV heads / heads",
-                                {6, 10, 12, 14, 16, 18, 20, 24}, {0, 5, 7, 9, 11, 13, 15, 21}, {0, 4}}};
+                                {6, 10, 12, 14, 16, 18, 20, 24},
+                                {0, 5, 7, 9, 11, 13, 15, 21},
+                                {0, 4}}};
   static const Form decode = {{"caches, keys x dims / 256, queries of one cache",
-                               {0, 2, 4, 6, 7, 8, 10, 13, 17}, {0, 7, 9, 11, 13, 15, 17, 21}, {0, 3, 4, 8}}};
+                               {0, 2, 4, 6, 7, 8, 10, 13, 17},
+                               {0, 7, 9, 11, 13, 15, 17, 21},
+                               {0, 3, 4, 8}}};
   static const Form latent = {{"caches, keys x dims / 256, queries of one cache",
-                               {0, 2, 4, 6, 8, 10, 13}, {2, 8, 10, 12, 13, 15, 17, 19, 23}, {3, 5, 6, 7, 10}}};
+                               {0, 2, 4, 6, 8, 10, 13},
+                               {2, 8, 10, 12, 13, 15, 17, 19, 23},
+                               {3, 5, 6, 7, 10}}};
   static const Form gathered = {{"queries, mean keys x dims / 256, heads",
-                                 {0, 4, 6, 8, 10, 12, 17}, {0, 7, 9, 11, 12, 13, 15, 20}, {3, 5, 6, 7}}};
-  static const Form scan = {{"tokens, state elements", {0, 2, 4, 6, 8, 10, 12, 14, 17}, {14, 16, 18, 20, 22}}};
+                                 {0, 4, 6, 8, 10, 12, 17},
+                                 {0, 7, 9, 11, 12, 13, 15, 20},
+                                 {3, 5, 6, 7}}};
+  static const Form scan = {
+      {"tokens, state elements", {0, 2, 4, 6, 8, 10, 12, 14, 17}, {14, 16, 18, 20, 22}}};
   static const Form pass = {{"bytes", {13, 16, 18, 20, 21, 22, 23, 24, 25, 26, 27, 29, 32}}};
-  static const Form collective = {{"ns at peak", {0, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 21, 23, 26}}};
-  static const Form exchange = {{"ns at peak, top k", {4, 8, 10, 12, 13, 14, 15, 16, 17, 18, 20, 22, 26}, {0, 2, 3, 5}}};
+  static const Form collective = {
+      {"ns at peak", {0, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 21, 23, 26}}};
+  static const Form exchange = {
+      {"ns at peak, top k", {4, 8, 10, 12, 13, 14, 15, 16, 17, 18, 20, 22, 26}, {0, 2, 3, 5}}};
   switch (family) {
     case KernelFamily::gemm: return product;
     case KernelFamily::bmm: return batched;

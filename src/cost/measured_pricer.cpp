@@ -1,5 +1,5 @@
-// A transfer among more or fewer GPUs than were measured takes the time of the measured group for the size that
-// keeps its links as long busy, plus any further hops.
+// A transfer among more or fewer GPUs than were measured takes the time of the measured group for the size
+// that keeps its links as long busy, plus any further hops.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -27,10 +27,11 @@ class MeasuredPricer : public Pricer {
       if (time) return {*time, Basis::measured};
     }
     // Passes over memory and copies are worked out from the device's rates wherever they have no table.
-    if (options_.strict && variant.family != KernelFamily::elementwise && variant.family != KernelFamily::copy) {
+    if (options_.strict && variant.family != KernelFamily::elementwise &&
+        variant.family != KernelFamily::copy) {
       throw InputError(fmt::format("{}: no {} rows for {} on {} cover {}; drop --strict to use fitted curves",
-                                   options_.tables, describe(variant), options_.engine, database_.device().name,
-                                   describe(shape)));
+                                   options_.tables, describe(variant), options_.engine,
+                                   database_.device().name, describe(shape)));
     }
     return next_->price(shape);
   }
@@ -51,7 +52,8 @@ class MeasuredPricer : public Pricer {
   // The few keys that a window leaves are priced as a short sequence if the window itself was not measured.
   std::optional<Seconds> look_up(const KernelTable& table, const Shape& shape, const Attention& given) const {
     if (given.window == 0) return table.time_of(database_.device(), shape);
-    const double most = std::max(0.0, static_cast<double>(given.window) - (given.phase == Phase::decode ? given.queries : 0));
+    const double most =
+        std::max(0.0, static_cast<double>(given.window) - (given.phase == Phase::decode ? given.queries : 0));
     Attention capped = given;
     capped.cached = std::min(given.cached, most);
     if (given.kind == AttentionKind::sparse_mla) return table.time_of(database_.device(), capped);
@@ -59,7 +61,8 @@ class MeasuredPricer : public Pricer {
     capped.window = 0;
     const auto time = table.time_of(database_.device(), capped);
     if (!time) return {};
-    return *time * std::min(1.0, plain_time(database_.device(), given) / plain_time(database_.device(), capped));
+    return *time *
+           std::min(1.0, plain_time(database_.device(), given) / plain_time(database_.device(), capped));
   }
 
   // Most tables do not say whether a layer is gated, so the other form stands in, scaled by its work.
@@ -79,14 +82,17 @@ class MeasuredPricer : public Pricer {
     measured.gpus = std::get<S>(table.rows().back().shape).gpus;
     const Transfer wanted = transfer_of(device, given);
     const Transfer known = transfer_of(device, measured);
-    const auto time = table.time_of(device, scaled(measured, known.moving.value > 0 ? wanted.moving / known.moving : 1));
+    const auto time =
+        table.time_of(device, scaled(measured, known.moving.value > 0 ? wanted.moving / known.moving : 1));
     if (!time) return {};
     return *time + std::max(wanted.fixed - known.fixed, Seconds{});
   }
-  std::optional<Seconds> look_up(const KernelTable& table, const Shape& /*shape*/, const Collective& given) const {
+  std::optional<Seconds> look_up(const KernelTable& table, const Shape& /*shape*/,
+                                 const Collective& given) const {
     return transfer(table, given, {given.kind, given.size});
   }
-  std::optional<Seconds> look_up(const KernelTable& table, const Shape& /*shape*/, const ExpertExchange& given) const {
+  std::optional<Seconds> look_up(const KernelTable& table, const Shape& /*shape*/,
+                                 const ExpertExchange& given) const {
     ExpertExchange measured = given;
     measured.dispatch = std::get<ExpertExchange>(table.rows().back().shape).dispatch;
     return transfer(table, given, measured);
@@ -99,14 +105,16 @@ class MeasuredPricer : public Pricer {
     for (int flavour = variant.flavour; flavour >= 0; --flavour) {
       variant.flavour = static_cast<std::uint8_t>(flavour);
       variants.push_back(variant);
-      if (variant.family == KernelFamily::exchange) variants.push_back({variant.family, Dtype::fp8, variant.compute, variant.flavour});
+      if (variant.family == KernelFamily::exchange)
+        variants.push_back({variant.family, Dtype::fp8, variant.compute, variant.flavour});
     }
     return variants;
   }
 
   const KernelTable* find_table(const KernelVariant& wanted, std::set<std::string>& notes) const {
     const std::string& name = database_.device().name;
-    if (database_.folder().files().empty()) notes.insert(fmt::format("{} has no tables for {}.", options_.tables, name));
+    if (database_.folder().files().empty())
+      notes.insert(fmt::format("{} has no tables for {}.", options_.tables, name));
     std::vector<std::string> engines = {options_.engine, "nccl"};
     if (engines_share(wanted.family)) engines.insert(engines.end(), {"vllm", "sglang", "trtllm"});
     for (const KernelVariant& variant : stand_ins(wanted)) {
@@ -114,7 +122,8 @@ class MeasuredPricer : public Pricer {
         const KernelTable* table = database_.table(engine, variant);
         if (table == nullptr) continue;
         const KernelTable::History& history = table->history();
-        if (history.replaced > 0) notes.insert(replaced_note({name, engine, history.version, variant, history.replaced}));
+        if (history.replaced > 0)
+          notes.insert(replaced_note({name, engine, history.version, variant, history.replaced}));
         return table;
       }
     }

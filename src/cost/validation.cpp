@@ -10,7 +10,8 @@
 namespace servefit {
 namespace {
 
-/// Picks one series in `one_in`, the same on every machine. A collective's table is one series, so its sizes are picked.
+/// Picks one series in `one_in`, the same on every machine. A collective's table is one series, so its sizes
+/// are picked.
 bool held_out(const Shape& shape, std::uint64_t one_in) {
   const TableKey key = key_of(shape);
   std::uint64_t hash = 0;
@@ -32,13 +33,15 @@ std::vector<float> errors_of(const std::vector<KernelRow>& rows, Predict predict
 }
 
 /// The rows to learn from, and the rows to test on.
-std::pair<std::vector<KernelRow>, std::vector<KernelRow>> split_rows(const std::vector<KernelRow>& rows, int one_in) {
+std::pair<std::vector<KernelRow>, std::vector<KernelRow>> split_rows(const std::vector<KernelRow>& rows,
+                                                                     int one_in) {
   std::pair<std::vector<KernelRow>, std::vector<KernelRow>> parts;
   for (const KernelRow& row : rows) (held_out(row.shape, one_in) ? parts.second : parts.first).push_back(row);
   return parts;
 }
 
-std::vector<float> fitted_errors(const Device& device, KernelFamily family, const std::vector<KernelRow>& rows) {
+std::vector<float> fitted_errors(const Device& device, KernelFamily family,
+                                 const std::vector<KernelRow>& rows) {
   const auto [seen, unseen] = split_rows(rows, 5);
   if (seen.empty() || unseen.empty()) return {};
   CurveChoice choice{.curve = fit_rows(device, family, seen)};
@@ -49,7 +52,8 @@ std::vector<float> fitted_errors(const Device& device, KernelFamily family, cons
 std::vector<float> interpolation_errors(const Device& device, const std::vector<KernelRow>& rows) {
   const auto [seen, unseen] = split_rows(rows, 10);
   const KernelTable table(device, seen, {});
-  return errors_of(unseen, [&](const Shape& shape) { return table.time_of(device, shape).value_or(Seconds{}); });
+  return errors_of(unseen,
+                   [&](const Shape& shape) { return table.time_of(device, shape).value_or(Seconds{}); });
 }
 
 std::string_view kernels_of(KernelFamily family) {
@@ -65,18 +69,22 @@ std::string_view kernels_of(KernelFamily family) {
 }
 
 double error_quantile(std::vector<float> errors, double share) {
-  const auto place = errors.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(errors.size() - 1));
+  const auto place =
+      errors.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(errors.size() - 1));
   std::ranges::nth_element(errors, place);
   return *place;
 }
 
 }  // namespace
 
-std::vector<TrialErrors> run_trials(const KernelDatabase& database, const std::string& engine, const Progress& progress) {
+std::vector<TrialErrors> run_trials(const KernelDatabase& database, const std::string& engine,
+                                    const Progress& progress) {
   const Device& device = database.device();
   std::vector<LabelledTable> tables = tables_to_fit(database, engine);
   // The fixed-scale table is mostly the dynamic one again.
-  std::erase_if(tables, [](const LabelledTable& t) { return t.label.variant.family == KernelFamily::gemm && t.table->history().derived; });
+  std::erase_if(tables, [](const LabelledTable& t) {
+    return t.label.variant.family == KernelFamily::gemm && t.table->history().derived;
+  });
   std::map<std::string, std::shared_ptr<const Pricer>> borrowers;
   for (const std::string& name : database.folder().engines()) {
     borrowers[name] = make_pricer(device, {.engine = name, .left_out = device.name});
@@ -88,8 +96,10 @@ std::vector<TrialErrors> run_trials(const KernelDatabase& database, const std::s
     const std::vector<KernelRow> rows = rows_to_fit(label.variant, *tables[i].table);
     const Pricer& borrower = *borrowers.at(label.engine);
     trials[3 * i] = {Trial::fitted, label, fitted_errors(device, label.variant.family, rows)};
-    trials[3 * i + 1] = {Trial::borrowed, label, errors_of(rows, [&](const Shape& shape) { return borrower.price(shape).time; })};
-    if (label.variant.family == KernelFamily::gemm) trials[3 * i + 2] = {Trial::interpolated, label, interpolation_errors(device, rows)};
+    trials[3 * i + 1] = {Trial::borrowed, label,
+                         errors_of(rows, [&](const Shape& shape) { return borrower.price(shape).time; })};
+    if (label.variant.family == KernelFamily::gemm)
+      trials[3 * i + 2] = {Trial::interpolated, label, interpolation_errors(device, rows)};
     if (progress) progress("Testing " + device.name, ++done / static_cast<double>(tables.size()));
   });
   std::erase_if(trials, [](const TrialErrors& trial) { return trial.errors.empty(); });

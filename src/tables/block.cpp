@@ -43,7 +43,8 @@ KernelVariant variant_of(const AttentionBlock& block) {
 }
 
 AttentionBlock block_of(const KernelVariant& variant, const Attention& kernel) {
-  return {static_cast<BlockDesign>(variant.flavour), {variant.compute, variant.compute, Scaling::block}, kernel};
+  return {
+      static_cast<BlockDesign>(variant.flavour), {variant.compute, variant.compute, Scaling::block}, kernel};
 }
 
 std::vector<Shape> parts_around(const AttentionBlock& block) {
@@ -52,20 +53,30 @@ std::vector<Shape> parts_around(const AttentionBlock& block) {
   const double tokens = kernel.sequences * kernel.queries;
   const bool sparse = kernel.kind == AttentionKind::sparse_mla;
   const std::int64_t narrow = size.query_rank + kLatent + kRotary;
-  const auto pass = [&](std::int64_t width) { return Elementwise{Bytes{tokens * 4 * static_cast<double>(width)}}; };
+  const auto pass = [&](std::int64_t width) {
+    return Elementwise{Bytes{tokens * 4 * static_cast<double>(width)}};
+  };
   std::vector<Shape> parts = {
-      pass(narrow), pass(kernel.heads * kRotary),
+      pass(size.query_rank),
+      pass(kLatent),
+      pass((kernel.heads + 1) * kRotary),
+      pass(kLatent + kRotary),
       Gemm{tokens, kernel.heads * (size.key + kRotary), size.query_rank, block.projections},
       Gemm{tokens, size.hidden, kernel.heads * size.value, block.projections}};
-  if (block.design != BlockDesign::wide_ep) parts.emplace_back(Gemm{tokens, narrow, size.hidden, block.projections});
+  if (block.design != BlockDesign::wide_ep)
+    parts.emplace_back(Gemm{tokens, narrow, size.hidden, block.projections});
   if (sparse || kernel.phase == Phase::decode) {
     parts.emplace_back(Gemm{tokens, kLatent, size.key, {}, kernel.heads});
     parts.emplace_back(Gemm{tokens, size.value, kLatent, {}, kernel.heads});
   } else {
     parts.emplace_back(Gemm{tokens, kernel.heads * (size.key + size.value), kLatent, block.projections});
+    parts.emplace_back(pass(kernel.heads * (size.key + kRotary)));
   }
   if (sparse) {
-    parts.emplace_back(Gemm{tokens, std::int64_t{size.index_heads} * kIndexDim, size.query_rank, block.projections});
+    parts.emplace_back(pass(kIndexDim));
+    parts.emplace_back(pass(std::int64_t{size.index_heads + 1} * kIndexDim));
+    parts.emplace_back(
+        Gemm{tokens, std::int64_t{size.index_heads} * kIndexDim, size.query_rank, block.projections});
     parts.emplace_back(Gemm{tokens, kIndexDim + size.index_heads, size.hidden});
   }
   return parts;

@@ -14,7 +14,8 @@ namespace servefit {
 namespace {
 
 constexpr KernelVariant kDynamicFp8{KernelFamily::gemm, Dtype::fp8, Dtype::fp8};
-constexpr KernelVariant kFixedFp8{KernelFamily::gemm, Dtype::fp8, Dtype::fp8, static_cast<int>(Scaling::fixed)};
+constexpr KernelVariant kFixedFp8{KernelFamily::gemm, Dtype::fp8, Dtype::fp8,
+                                  static_cast<int>(Scaling::fixed)};
 
 /// The module family that a kernel's times can be taken from.
 std::optional<KernelFamily> block_around(KernelFamily family) {
@@ -44,14 +45,24 @@ KernelDatabase::KernelDatabase(const fs::path& root, Device device, DatabaseOpti
     : device_(std::move(device)), options_(std::move(options)), folder_(root, device_.name) {
   if (folder_.files().empty()) systems_in(root);
   const std::vector<std::string> known = folder_.versions(options_.engine);
-  if (options_.engine_version.empty() || known.empty() || std::ranges::count(known, options_.engine_version) > 0) return;
+  if (options_.engine_version.empty() || known.empty() ||
+      std::ranges::count(known, options_.engine_version) > 0)
+    return;
   const std::vector<std::string_view> names(known.begin(), known.end());
-  throw InputError(root.string() + ": " + unknown_name(options_.engine + " version", options_.engine_version, names));
+  throw InputError(root.string() + ": " +
+                   unknown_name(options_.engine + " version", options_.engine_version, names));
 }
 
 std::string KernelDatabase::version(const std::string& engine) const {
   const bool chosen = engine == options_.engine && !options_.engine_version.empty();
   return chosen ? options_.engine_version : folder_.default_version(engine);
+}
+
+std::vector<std::string> KernelDatabase::engines(const std::string& only) const {
+  std::vector<std::string> names = folder_.engines();
+  std::erase_if(names,
+                [&](const std::string& name) { return !only.empty() && name != only && name != "nccl"; });
+  return names;
 }
 
 KernelDatabase::Family KernelDatabase::read(const std::string& engine, KernelFamily family,
@@ -61,7 +72,8 @@ KernelDatabase::Family KernelDatabase::read(const std::string& engine, KernelFam
     for (const TableFile& file : folder_.sources(table, engine, version(engine))) {
       if (loaded.sources.size() > UINT8_MAX) break;
       const auto source = static_cast<std::uint8_t>(loaded.sources.size());
-      decode_rows(read_table_file(file.path), {device_, family, table, options_.distribution, source}, loaded.rows);
+      decode_rows(read_table_file(file.path), {device_, family, table, options_.distribution, source},
+                  loaded.rows);
       loaded.sources.push_back(file);
     }
   }
@@ -106,7 +118,8 @@ std::shared_ptr<const KernelTable> KernelDatabase::from_file(const std::string& 
 std::shared_ptr<const KernelTable> KernelDatabase::with_fixed_scale(const std::string& engine) const {
   const KernelTable* dynamic = table(engine, kDynamicFp8);
   if (dynamic == nullptr) return nullptr;
-  const KernelTable search(device_, read(engine, KernelFamily::gemm, {"computescale"}).rows.by_variant[{}], {});
+  const KernelTable search(device_, read(engine, KernelFamily::gemm, {"computescale"}).rows.by_variant[{}],
+                           {});
   std::vector<KernelRow> rows = dynamic->rows();
   for (KernelRow& row : rows) {
     Gemm& gemm = std::get<Gemm>(row.shape);
@@ -118,7 +131,8 @@ std::shared_ptr<const KernelTable> KernelDatabase::with_fixed_scale(const std::s
 }
 
 Seconds KernelDatabase::time_of_part(const std::string& engine, const Shape& shape) const {
-  const KernelTable* rows = std::holds_alternative<Gemm>(shape) ? table(engine, variant_of(device_, shape)) : nullptr;
+  const KernelTable* rows =
+      std::holds_alternative<Gemm>(shape) ? table(engine, variant_of(device_, shape)) : nullptr;
   const auto time = rows != nullptr ? rows->time_of(device_, shape) : std::nullopt;
   return time ? *time : modelled_time(device_, shape, {});
 }
@@ -141,7 +155,8 @@ std::shared_ptr<const KernelTable> KernelDatabase::from_block(const std::string&
   KernelTable::History history{.derived = true};
   std::set<int> designs;
   for (const auto& [block, unused] : family(engine, around).rows.by_variant) {
-    if (indexer ? !designs.insert(block.flavour).second : block.stored != variant.stored || !rows.empty()) continue;
+    if (indexer ? !designs.insert(block.flavour).second : block.stored != variant.stored || !rows.empty())
+      continue;
     const auto whole = unchecked(engine, block);
     history.version = whole->history().version;
     const auto more = kernel_rows_of_block(device_, block, *whole, indexer,
@@ -164,7 +179,8 @@ std::shared_ptr<const KernelTable> KernelDatabase::unchecked(const std::string& 
 
 const KernelTable* KernelDatabase::table(const std::string& engine, const KernelVariant& variant) const {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = trusted_.find({engine, variant}); found != trusted_.end()) return found->second.get();
+  if (const auto found = trusted_.find({engine, variant}); found != trusted_.end())
+    return found->second.get();
   auto rows = unchecked(engine, variant);
   // Other engines' files are read only if the floor is high enough to be suspect. NCCL is no engine.
   if (rows && engine != "nccl" && times_the_host(rows->small_size_floor(), Seconds{})) {

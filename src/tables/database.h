@@ -26,6 +26,8 @@ class KernelDatabase {
   const Device& device() const { return device_; }
   const TableFolder& folder() const { return folder_; }
   std::string version(const std::string& engine) const;
+  /// The engines that have tables, and "nccl". Unless `only` is empty, the other engines are left out.
+  std::vector<std::string> engines(const std::string& only) const;
 
   /// The variants of a family that have rows.
   std::vector<KernelVariant> variants(const std::string& engine, KernelFamily family) const;
@@ -43,7 +45,8 @@ class KernelDatabase {
   };
   using Tables = std::map<std::pair<std::string, KernelVariant>, std::shared_ptr<const KernelTable>>;
 
-  Family read(const std::string& engine, KernelFamily family, const std::vector<std::string_view>& tables) const;
+  Family read(const std::string& engine, KernelFamily family,
+              const std::vector<std::string_view>& tables) const;
   Family& family(const std::string& engine, KernelFamily family) const;
   /// Before any comparison with other engines.
   std::shared_ptr<const KernelTable> unchecked(const std::string& engine, const KernelVariant& variant) const;

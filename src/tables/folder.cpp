@@ -45,9 +45,7 @@ std::vector<double> version_parts(std::string_view text) {
   return parts;
 }
 
-std::string table_name(std::string_view stem) {
-  return std::string(stem.substr(0, stem.rfind("_perf")));
-}
+std::string table_name(std::string_view stem) { return std::string(stem.substr(0, stem.rfind("_perf"))); }
 
 std::string engine_of_folder(const fs::path& folder) {
   const std::string name = lower(folder.filename().string());
@@ -91,10 +89,10 @@ std::vector<std::string> systems_in(const fs::path& root) {
     if (!entries_of(locate_system(root, name).data).empty()) systems.insert(name);
   }
   if (systems.empty()) {
-    throw InputError(fmt::format(
-        "{}: no kernel tables here; give the folder that holds <device>.yaml and data/, or run "
-        "`servefit tables fetch`",
-        root.string()));
+    throw InputError(
+        fmt::format("{}: no kernel tables here; give the folder that holds <device>.yaml and data/, or run "
+                    "`servefit tables fetch`",
+                    root.string()));
   }
   return {systems.begin(), systems.end()};
 }
@@ -113,7 +111,8 @@ TableFolder::TableFolder(const fs::path& root, std::string_view system) {
       for (const fs::path& version : entries_of(engine)) add_version(version);
     }
   }
-  std::ranges::stable_sort(files_, [](const auto& a, const auto& b) { return older_version(b.version, a.version); });
+  std::ranges::stable_sort(files_,
+                           [](const auto& a, const auto& b) { return older_version(b.version, a.version); });
 }
 
 void TableFolder::add_version(const fs::path& folder) {
@@ -122,7 +121,8 @@ void TableFolder::add_version(const fs::path& folder) {
   std::set<std::string> partial;
   if (const fs::path meta = folder / "collection_meta.yaml"; fs::exists(meta)) {
     const std::string text = read_text(meta, kMaxDocumentSize);
-    const Node document = text.find("partial") == std::string::npos ? Node::map() : parse_yaml(text, meta.string());
+    const Node document =
+        text.find("partial") == std::string::npos ? Node::map() : parse_yaml(text, meta.string());
     const Node* tables = document.find("tables");
     for (const Node& table : tables != nullptr ? tables->fields() : std::vector<Node>()) {
       const Node* status = table.find("status");
@@ -137,9 +137,11 @@ void TableFolder::add_version(const fs::path& folder) {
     if (file.filename() == "reuse.yaml") {
       const Node document = read_document(file);
       for (const Node& item : document.at("reuse").items()) {
-        reuses_.push_back({engine, version, table_name(item.at("table").text()), item.at("from_version").text()});
+        reuses_.push_back(
+            {engine, version, table_name(item.at("table").text()), item.at("from_version").text()});
       }
-    } else if (stem.ends_with("_perf") && (extension == ".parquet" || extension == ".txt" || extension == ".csv")) {
+    } else if (stem.ends_with("_perf") &&
+               (extension == ".parquet" || extension == ".txt" || extension == ".csv")) {
       const std::string table = table_name(stem);
       files_.push_back({table == "oneccl" ? "nccl" : table, engine, version, file, partial.contains(table)});
     }

@@ -1,4 +1,5 @@
-// A Parquet file is "PAR1", the column chunks, a Thrift footer that locates them, the footer's length, "PAR1".
+// A Parquet file is "PAR1", the column chunks, a Thrift footer that locates them, the footer's length,
+// "PAR1".
 #include "tables/parquet.h"
 
 #include <fmt/core.h>
@@ -65,7 +66,8 @@ class ParquetReader {
     if (field.children > 0 || field.repetition > 1) {
       throw UnsupportedParquet("the nested column " + quote(field.name) + " is not supported");
     }
-    if (leaves_.size() == kMaxParquetColumns) throw UnsupportedParquet("more than the limit of 1,024 columns");
+    if (leaves_.size() == kMaxParquetColumns)
+      throw UnsupportedParquet("more than the limit of 1,024 columns");
     leaves_.push_back({field, {}});
     if (wanted_ && !wanted_(field.name)) return;
     const auto type = static_cast<ParquetType>(std::min<std::uint64_t>(field.type, UINT8_MAX));

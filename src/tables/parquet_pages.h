@@ -18,7 +18,7 @@ struct ParquetChunk {
   bool optional = false;
   std::uint64_t codec = 0;
   std::uint64_t values = 0;
-  std::string_view pages;  
+  std::string_view pages;
 };
 
 /// Appends the chunk's values. `budget` is the bytes that the file's pages may still expand to.

@@ -59,7 +59,8 @@ std::vector<KernelRow> kernel_rows_of_block(const Device& device, const KernelVa
     }
     last = key;
     const Seconds rest = row.time - around;
-    const Seconds modelled = sparse ? modelled_time(device, indexer_of(whole), kIndexerEfficiency) : Seconds{};
+    const Seconds modelled =
+        sparse ? modelled_time(device, indexer_of(whole), kIndexerEfficiency) : Seconds{};
     const Seconds attention = saturated.value_or(rest - modelled);
     if (indexer) row.shape = indexer_of(whole);
     if (indexer && !saturated) row.state = KernelRow::State::modelled;

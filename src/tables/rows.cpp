@@ -21,7 +21,8 @@ void decode_gemm(RowReader& in) {
   }
   const auto precision = in.precision("gemm_dtype");
   in.each([&] {
-    if (const auto formats = precision()) in.add({Gemm{1.0 * m(), n(), k(), *formats}, milliseconds(latency())});
+    if (const auto formats = precision())
+      in.add({Gemm{1.0 * m(), n(), k(), *formats}, milliseconds(latency())});
   });
 }
 

@@ -16,12 +16,13 @@ Phase phase_of_table(const RowReader& in) {
 
 /// Sets the load of a shape. A decode row's length is isl + step, however its file divides the two.
 auto attention_load(RowReader& in) {
-  return [batch = in.size("batch_size"), isl = in.size("isl"), step = in.count_or("step", 0)](Attention shape) {
-    shape.sequences = batch();
-    shape.queries = shape.phase == Phase::decode ? 1 : isl();
-    shape.cached = 1.0 * isl() + step() - shape.queries;
-    return shape;
-  };
+  return
+      [batch = in.size("batch_size"), isl = in.size("isl"), step = in.count_or("step", 0)](Attention shape) {
+        shape.sequences = batch();
+        shape.queries = shape.phase == Phase::decode ? 1 : isl();
+        shape.cached = 1.0 * isl() + step() - shape.queries;
+        return shape;
+      };
 }
 
 // Kernels that read an 8-bit cache mostly compute in 8 bits, whatever the table's label, so the roofline that
@@ -40,8 +41,14 @@ void decode_plain_attention(RowReader& in) {
   in.each([&] {
     if (!cache() || beams() != 1 || dim() == 0) return;
     const Dtype type = cache()->weights;
-    const Attention shape{.phase = phase, .heads = heads(), .kv_heads = kv_heads(), .key_dim = dim(),
-                          .value_dim = dim(), .cache = type, .compute = type, .window = window()};
+    const Attention shape{.phase = phase,
+                          .heads = heads(),
+                          .kv_heads = kv_heads(),
+                          .key_dim = dim(),
+                          .value_dim = dim(),
+                          .cache = type,
+                          .compute = type,
+                          .window = window()};
     in.add({.shape = load(shape), .time = milliseconds(latency()), .rank = compute() != cache()});
   });
 }
@@ -52,8 +59,12 @@ void decode_encoder(RowReader& in) {
   const auto dim = in.size("head_dim");
   const auto latency = in.number("latency");
   in.each([&] {
-    const Attention shape{.kind = AttentionKind::encoder, .phase = Phase::prefill, .heads = heads(),
-                          .kv_heads = heads(), .key_dim = dim(), .value_dim = dim()};
+    const Attention shape{.kind = AttentionKind::encoder,
+                          .phase = Phase::prefill,
+                          .heads = heads(),
+                          .kv_heads = heads(),
+                          .key_dim = dim(),
+                          .value_dim = dim()};
     in.add({load(shape), milliseconds(latency())});
   });
 }
@@ -66,7 +77,8 @@ void decode_latent(RowReader& in) {
   const auto heads = in.count_or("num_heads", 0);
   const auto latency = in.number("latency");
   const auto cache = in.precision("kv_cache_dtype");
-  const auto flash = in.word("kernel_source", [](const std::string& name) { return name == "flash_attention"; });
+  const auto flash =
+      in.word("kernel_source", [](const std::string& name) { return name == "flash_attention"; });
   const Phase phase = phase_of_table(in);
   in.each([&] {
     if (!cache() || (flash() && (phase == Phase::prefill || cache()->weights == Dtype::fp8))) return;
@@ -84,7 +96,8 @@ void decode_block(RowReader& in) {
   const auto projections = in.precision(in.has("gemm_type") ? "gemm_type" : "mla_dtype");
   const auto glm = in.mentions("architecture", "glm");
   const auto without_indexer = in.mentions("op_name", "skip_indexer");
-  const auto second_choice = in.word("kernel_source", [](const std::string& name) { return name == "flashinfer"; });
+  const auto second_choice =
+      in.word("kernel_source", [](const std::string& name) { return name == "flashinfer"; });
   const Phase phase = phase_of_table(in);
   const bool sparse = in.context.table.starts_with("dsa");
   const auto dense = in.context.table.starts_with("wideep") ? BlockDesign::wide_ep : BlockDesign::deepseek_v3;
@@ -94,7 +107,8 @@ void decode_block(RowReader& in) {
     const BlockDesign sparse_design = glm() ? BlockDesign::glm_5 : BlockDesign::deepseek_v32;
     const AttentionBlock block{sparse ? sparse_design : dense, *projections(),
                                load(latent_attention(sparse, phase, count, cache()->weights))};
-    in.add(variant_of(block), {.shape = block.kernel, .time = milliseconds(latency()), .rank = second_choice()});
+    in.add(variant_of(block),
+           {.shape = block.kernel, .time = milliseconds(latency()), .rank = second_choice()});
   });
 }
 
@@ -130,19 +144,25 @@ void decode_scan_rows(RowReader& in) {
   std::map<std::array<int, 6>, std::array<Seconds, 2>> layers;
   in.each([&] {
     if (!decodes() && batch() != 1) return;
-    const std::array key = {decodes() ? 1 : 0, decodes() ? batch() : length(), heads(), key_heads(), key_dim(),
-                            value_dim()};
+    const std::array key = {
+        decodes() ? 1 : 0, decodes() ? batch() : length(), heads(), key_heads(), key_dim(), value_dim()};
     if (!in.accept(milliseconds(latency()))) return;
     Seconds& part = layers[key].at(convolves() ? 0 : 1);
     if (part.value == 0) part = milliseconds(latency());
   });
   for (auto [key, parts] : layers) {
-    const Scan shape{mamba ? ScanKind::mamba2 : ScanKind::delta_net, static_cast<Phase>(key[0]), 1.0 * key[1],
-                     key[2], key[3], key[4], key[5]};
+    const Scan shape{mamba ? ScanKind::mamba2 : ScanKind::delta_net,
+                     static_cast<Phase>(key[0]),
+                     1.0 * key[1],
+                     key[2],
+                     key[3],
+                     key[4],
+                     key[5]};
     const bool modelled = mamba && parts[1].value == 0;
     if (modelled) parts[1] = mamba_state_time(in.context.device, shape);
     if (parts[0].value == 0 || parts[1].value == 0) continue;
-    in.add({.shape = shape, .time = parts[0] + parts[1],
+    in.add({.shape = shape,
+            .time = parts[0] + parts[1],
             .state = modelled ? KernelRow::State::modelled : KernelRow::State::measured});
   }
 }

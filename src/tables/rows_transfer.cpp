@@ -20,7 +20,8 @@ std::optional<CollectiveKind> collective_named(const std::string& name) {
 }
 
 // The rank keeps two versions from mixing in one series.
-// Eager rows include launch time. They are dropped, except on Intel GPUs, where the engine runs them that way.
+// Eager rows include launch time. They are dropped, except on Intel GPUs, where the engine runs them that
+// way.
 void decode_collective(RowReader& in) {
   const bool custom = in.context.table == "custom_allreduce";
   const auto gpus = in.size("num_gpus");
@@ -33,14 +34,15 @@ void decode_collective(RowReader& in) {
   in.each([&] {
     const bool eager = eager_kernel() || eager_backend();
     if ((!custom && !kind()) || (eager && in.context.device.vendor != "intel")) return;
-    const Collective shape{custom ? CollectiveKind::all_reduce : *kind(), Bytes{elements() * (narrow() ? 1.0 : 2.0)},
-                           gpus()};
-    add_transfer(in, shape, gpus(), milliseconds(latency()), 2 * in.context.source + (narrow() || eager ? 1 : 0));
+    const Collective shape{custom ? CollectiveKind::all_reduce : *kind(),
+                           Bytes{elements() * (narrow() ? 1.0 : 2.0)}, gpus()};
+    add_transfer(in, shape, gpus(), milliseconds(latency()),
+                 2 * in.context.source + (narrow() || eager ? 1 : 0));
   });
 }
 
-// DeepEP dispatches in fp8, and its times are in microseconds. Engines use its low-latency mode for decode, at
-// up to 256 tokens a GPU, and its normal mode above.
+// DeepEP dispatches in fp8, and its times are in microseconds. Engines use its low-latency mode for decode,
+// at up to 256 tokens a GPU, and its normal mode above.
 void decode_deepep(RowReader& in) {
   constexpr int usual_sms = 20;
   constexpr int low_latency_tokens = 256;
@@ -82,8 +84,9 @@ void decode_alltoall(RowReader& in) {
   std::map<std::array<int, 7>, std::array<Seconds, 4>> trips;
   in.each([&] {
     if (!precision()) return;
-    const std::array key = {tokens(), hidden(), experts(), top_k(), gpus(),
-                            static_cast<int>(precision()->activations), two_sided() ? 1 : 0};
+    const std::array key = {
+        tokens(),           hidden(), experts(), top_k(), gpus(), static_cast<int>(precision()->activations),
+        two_sided() ? 1 : 0};
     if (!in.accept(milliseconds(latency()))) return;
     Seconds& part = trips[key].at(step());
     if (part.value == 0) part = milliseconds(latency());

@@ -1,9 +1,9 @@
-// Rows form a tree with one level for each size, so a grid may be ragged or have holes. A query blends the two
-// neighbours at each level. Kernel time is close to linear in each size alone, which makes that accurate.
+// Rows form a tree with one level for each size, so a grid may be ragged or have holes. A query blends the
+// two neighbours at each level. Kernel time is close to linear in each size alone, which makes that accurate.
 //
 // Each row also carries its ideal time, the roofline plus a launch, and this is blended in the same way. Past
-// an edge the answer is blended time x ideal(query) / blended ideal, which keeps the edge's efficiency. Prefill
-// attention is always corrected like this, since its work is quadratic in length.
+// an edge the answer is blended time x ideal(query) / blended ideal, which keeps the edge's efficiency.
+// Prefill attention is always corrected like this, since its work is quadratic in length.
 #include "tables/table.h"
 
 #include <fmt/core.h>
@@ -59,7 +59,8 @@ struct KeyOf {
 
 struct ShapeText {
   std::string operator()(const Gemm& s) const {
-    return fmt::format("m {}, n {}, k {}", s.m, s.n, s.k) + (s.groups > 1 ? fmt::format(", {} groups", s.groups) : "");
+    return fmt::format("m {}, n {}, k {}", s.m, s.n, s.k) +
+           (s.groups > 1 ? fmt::format(", {} groups", s.groups) : "");
   }
   std::string operator()(const Experts& s) const {
     return fmt::format("{} tokens, hidden {}, width {}, {} of {} experts, tp {}, ep {}", s.tokens, s.hidden,
@@ -74,12 +75,16 @@ struct ShapeText {
     return fmt::format("{} tokens, {} heads of {} x {}", s.tokens, s.heads, s.key_dim, s.value_dim);
   }
   std::string operator()(const Elementwise& s) const { return fmt::format("{} bytes", s.traffic.value); }
-  std::string operator()(const Collective& s) const { return fmt::format("{} bytes, {} GPUs", s.size.value, s.gpus); }
-  std::string operator()(const ExpertExchange& s) const {
-    return fmt::format("{} tokens, hidden {}, {} of {} experts, {} GPUs", s.tokens, s.hidden, s.top_k, s.experts,
-                       s.gpus);
+  std::string operator()(const Collective& s) const {
+    return fmt::format("{} bytes, {} GPUs", s.size.value, s.gpus);
   }
-  std::string operator()(const Copy& s) const { return fmt::format("{} bytes across {} GPUs", s.size.value, s.span); }
+  std::string operator()(const ExpertExchange& s) const {
+    return fmt::format("{} tokens, hidden {}, {} of {} experts, {} GPUs", s.tokens, s.hidden, s.top_k,
+                       s.experts, s.gpus);
+  }
+  std::string operator()(const Copy& s) const {
+    return fmt::format("{} bytes across {} GPUs", s.size.value, s.span);
+  }
 };
 
 using KeyedRow = std::pair<TableKey, const KernelRow*>;
@@ -98,8 +103,11 @@ std::vector<KeyedRow> ranked_rows(const std::vector<KernelRow>& rows) {
   auto kept = keyed.begin();
   for (auto begin = keyed.begin(); begin != keyed.end();) {
     const TableKey key = begin->first;
-    const auto end = std::find_if(begin, keyed.end(), [&](const auto& row) { return !key.shares(row.first, key.series); });
-    const auto best = std::ranges::min_element(begin, end, {}, [](const auto& row) { return row.second->rank; })->second->rank;
+    const auto end =
+        std::find_if(begin, keyed.end(), [&](const auto& row) { return !key.shares(row.first, key.series); });
+    const auto best = std::ranges::min_element(begin, end, {}, [](const auto& row) {
+                        return row.second->rank;
+                      })->second->rank;
     for (; begin != end; ++begin) {
       if (begin->second->rank == best) *kept++ = *begin;
     }
@@ -165,7 +173,8 @@ KernelTable::Point KernelTable::blend(const TableKey& key, std::size_t level, st
       if (level < key.exact) return {};
       if (wanted > nodes.at[low] && low + 1 < end) {
         const auto child = [&](std::uint32_t node) {
-          return leaf ? points_[node] : blend(key, level + 1, nodes.children[node], nodes.children[node + 1], beyond);
+          return leaf ? points_[node]
+                      : blend(key, level + 1, nodes.children[node], nodes.children[node + 1], beyond);
         };
         const double share = (wanted - nodes.at[low]) / (nodes.at[low + 1] - nodes.at[low]);
         const Point a = child(low);

@@ -33,7 +33,7 @@ class KernelTable {
  public:
   /// What happened to the files' rows on the way in.
   struct History {
-    std::string version;  ///< of the first file that gave rows
+    std::string version;   ///< of the first file that gave rows
     bool derived = false;  ///< from another table, by subtraction
     std::size_t duplicates = 0;
     std::size_t raised = 0;
@@ -67,7 +67,8 @@ class KernelTable {
     std::vector<std::uint32_t> children;  ///< where each node's children start, and then where the last's end
   };
 
-  Point blend(const TableKey& key, std::size_t level, std::uint32_t begin, std::uint32_t end, bool& beyond) const;
+  Point blend(const TableKey& key, std::size_t level, std::uint32_t begin, std::uint32_t end,
+              bool& beyond) const;
 
   std::vector<KernelRow> rows_;
   History history_;

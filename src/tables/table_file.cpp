@@ -13,20 +13,54 @@ namespace servefit {
 namespace {
 
 constexpr auto kTextColumns = std::to_array<std::string_view>(
-    {"op_name", "kernel_source", "backend", "architecture", "phase", "distribution", "gemm_dtype", "gemm_type",
-     "attn_dtype", "kv_cache_dtype", "mla_dtype", "moe_dtype", "bmm_dtype", "nccl_dtype"});
+    {"op_name", "kernel_source", "backend", "architecture", "phase", "distribution", "gemm_dtype",
+     "gemm_type", "attn_dtype", "kv_cache_dtype", "mla_dtype", "moe_dtype", "bmm_dtype", "nccl_dtype"});
 
-constexpr auto kNumberColumns = std::to_array<std::string_view>(
-    {"latency", "m", "n", "k", "batch_size", "isl", "step", "num_heads", "num_key_value_heads", "head_dim",
-     "window_size", "beam_width", "tp_size", "num_tokens", "hidden_size", "inter_size", "topk", "num_experts",
-     "moe_tp_size", "moe_ep_size", "num_gpus", "message_size", "node_num", "num_token", "num_topk",
-     "dispatch_sms", "dispatch_avg_t_us", "combine_avg_t_us", "dispatch_transmit_us", "dispatch_notify_us",
-     "combine_transmit_us", "combine_notify_us", "seq_len", "num_k_heads", "head_k_dim", "num_v_heads",
-     "head_v_dim", "d_state", "nheads", "n_groups"});
+constexpr auto kNumberColumns = std::to_array<std::string_view>({"latency",
+                                                                 "m",
+                                                                 "n",
+                                                                 "k",
+                                                                 "batch_size",
+                                                                 "isl",
+                                                                 "step",
+                                                                 "num_heads",
+                                                                 "num_key_value_heads",
+                                                                 "head_dim",
+                                                                 "window_size",
+                                                                 "beam_width",
+                                                                 "tp_size",
+                                                                 "num_tokens",
+                                                                 "hidden_size",
+                                                                 "inter_size",
+                                                                 "topk",
+                                                                 "num_experts",
+                                                                 "moe_tp_size",
+                                                                 "moe_ep_size",
+                                                                 "num_gpus",
+                                                                 "message_size",
+                                                                 "node_num",
+                                                                 "num_token",
+                                                                 "num_topk",
+                                                                 "dispatch_sms",
+                                                                 "dispatch_avg_t_us",
+                                                                 "combine_avg_t_us",
+                                                                 "dispatch_transmit_us",
+                                                                 "dispatch_notify_us",
+                                                                 "combine_transmit_us",
+                                                                 "combine_notify_us",
+                                                                 "seq_len",
+                                                                 "num_k_heads",
+                                                                 "head_k_dim",
+                                                                 "num_v_heads",
+                                                                 "head_v_dim",
+                                                                 "d_state",
+                                                                 "nheads",
+                                                                 "n_groups"});
 
 double csv_number(const CsvReader& csv, std::size_t column, bool whole) {
   const std::string_view cell = csv.text(column);
-  if (cell.empty() || (cell.size() == 3 && lower(cell) == "nan")) return std::numeric_limits<double>::quiet_NaN();
+  if (cell.empty() || (cell.size() == 3 && lower(cell) == "nan"))
+    return std::numeric_limits<double>::quiet_NaN();
   constexpr std::int64_t most = std::int64_t{1} << 50;
   return whole ? static_cast<double>(csv.integer(column, -most, most)) : csv.number(column);
 }

@@ -65,12 +65,33 @@ struct VariantOf {
 }  // namespace
 
 std::span<const std::string_view> family_names() {
-  static constexpr std::array<std::string_view, kFamilyCount> names = {
-      "gemm", "bmm", "moe", "prefill_attention", "decode_attention", "prefill_mla", "decode_mla",
-      "prefill_sparse_mla", "decode_sparse_mla", "prefill_indexer", "decode_indexer", "encoder_attention",
-      "prefill_delta_net", "decode_delta_net", "prefill_mamba2", "decode_mamba2", "elementwise", "all_reduce",
-      "all_gather", "reduce_scatter", "all_to_all", "exchange", "copy", "prefill_mla_module",
-      "decode_mla_module", "prefill_sparse_module", "decode_sparse_module"};
+  static constexpr std::array<std::string_view, kFamilyCount> names = {"gemm",
+                                                                       "bmm",
+                                                                       "moe",
+                                                                       "prefill_attention",
+                                                                       "decode_attention",
+                                                                       "prefill_mla",
+                                                                       "decode_mla",
+                                                                       "prefill_sparse_mla",
+                                                                       "decode_sparse_mla",
+                                                                       "prefill_indexer",
+                                                                       "decode_indexer",
+                                                                       "encoder_attention",
+                                                                       "prefill_delta_net",
+                                                                       "decode_delta_net",
+                                                                       "prefill_mamba2",
+                                                                       "decode_mamba2",
+                                                                       "elementwise",
+                                                                       "all_reduce",
+                                                                       "all_gather",
+                                                                       "reduce_scatter",
+                                                                       "all_to_all",
+                                                                       "exchange",
+                                                                       "copy",
+                                                                       "prefill_mla_module",
+                                                                       "decode_mla_module",
+                                                                       "prefill_sparse_module",
+                                                                       "decode_sparse_module"};
   return names;
 }
 

@@ -44,8 +44,12 @@ enum class KernelFamily : std::uint8_t {
 inline constexpr int kFamilyCount = 27;
 
 constexpr bool is_product(KernelFamily family) { return family <= KernelFamily::experts; }
-constexpr bool is_attention(KernelFamily f) { return f >= KernelFamily::prefill && f <= KernelFamily::encoder; }
-constexpr bool is_transfer(KernelFamily f) { return f >= KernelFamily::all_reduce && f <= KernelFamily::copy; }
+constexpr bool is_attention(KernelFamily f) {
+  return f >= KernelFamily::prefill && f <= KernelFamily::encoder;
+}
+constexpr bool is_transfer(KernelFamily f) {
+  return f >= KernelFamily::all_reduce && f <= KernelFamily::copy;
+}
 constexpr bool is_block(KernelFamily family) { return family > KernelFamily::copy; }
 
 constexpr KernelFamily in_phase(KernelFamily prefill, Phase phase) {
@@ -53,7 +57,9 @@ constexpr KernelFamily in_phase(KernelFamily prefill, Phase phase) {
 }
 
 std::span<const std::string_view> family_names();
-inline std::string_view name_of(KernelFamily family) { return family_names()[static_cast<std::size_t>(family)]; }
+inline std::string_view name_of(KernelFamily family) {
+  return family_names()[static_cast<std::size_t>(family)];
+}
 
 struct KernelVariant {
   static constexpr int kFlavours = 8;
