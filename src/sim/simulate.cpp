@@ -174,7 +174,8 @@ class Simulation {
     wakes_.set(worker, workers_[worker].wake(now_));
     const bool second = second_.router && workers_[worker].rules().worker->role == Role::decode;
     for (const Sequence* sequence : outbox_.first_tokens) {
-      (second ? second_ : first_).router->prompt_done(second ? sequence->last_target : sequence->first_target);
+      (second ? second_ : first_)
+          .router->prompt_done(second ? sequence->last_target : sequence->first_target);
     }
     for (Sequence* sequence : outbox_.ended) complete(sequence);
     for (Sequence* sequence : outbox_.prefilled) hand_on(sequence);
