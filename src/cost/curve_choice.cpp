@@ -1,6 +1,7 @@
 // Curves are ranked by a distance. In rising order it counts another engine, another format or head size, and
-// another device; so a device's own curves come before any other's, except that an exchange across a network
-// is better judged from a device that was measured across one.
+// another device. So a device's own curves come before any other's, except for a transfer among more GPUs
+// than it was measured on: that is better judged from a device with the same links, or one measured across a
+// network.
 #include "cost/curve_choice.h"
 
 #include <fmt/core.h>
@@ -64,6 +65,12 @@ double device_distance(const Device& a, const Device& b, KernelFamily family) {
   return kinship / 2 + log_gap(a.links.front().bandwidth.value, b.links.front().bandwidth.value);
 }
 
+bool same_links(const Device& a, const Device& b) {
+  return !a.links.empty() && !b.links.empty() && a.generation == b.generation &&
+         a.links.front().devices == b.links.front().devices &&
+         a.links.front().bandwidth == b.links.front().bandwidth;
+}
+
 bool leaves_first_tier(const Device& device, const KernelVariant& variant) {
   return device.links.empty() || device.links.front().devices < gpus_of(variant) * 3 / 4;
 }
@@ -122,11 +129,9 @@ bool engines_share(KernelFamily family) {
 }
 
 std::string replaced_note(const CurveLabel& label) {
-  return fmt::format(
-      "The {} {} table of {} on {} holds host launch time, so {} of its rows were replaced by another "
-      "engine's.",
-      label.engine, label.version, describe(label.variant), label.device,
-      format_count(static_cast<double>(label.replaced)));
+  return fmt::format("The {} {} table of {} on {} holds host launch time, so {} of its rows were replaced.",
+                     label.engine, label.version, describe(label.variant), label.device,
+                     format_count(static_cast<double>(label.replaced)));
 }
 
 CurveChooser::CurveChooser(const Device& device, const PricerOptions& options)
@@ -143,9 +148,15 @@ CurveChooser::CurveChooser(const Device& device, const PricerOptions& options)
   });
 }
 
-CurveChooser::Donor& CurveChooser::donor(const std::string& name) {
-  const auto [place, fresh] = donors_.try_emplace(name);
-  if (fresh) place->second = {find_device(name), builtin_curves(name)};
+const Device& CurveChooser::facts(const std::string& name) {
+  const auto [place, fresh] = facts_.try_emplace(name);
+  if (fresh) place->second = find_device(name);
+  return place->second;
+}
+
+const std::vector<StoredCurve>& CurveChooser::curves(const std::string& name) {
+  const auto [place, fresh] = curves_.try_emplace(name);
+  if (fresh) place->second = builtin_curves(name);
   return place->second;
 }
 
@@ -156,8 +167,7 @@ void CurveChooser::consider(const Device& owner, const std::vector<StoredCurve>&
     if (found.family != wanted.family) continue;
     double distance =
         handicap + variant_distance(wanted, found) + engine_distance(options_.engine, curve.label.engine);
-    if (wanted.family == KernelFamily::exchange &&
-        leaves_first_tier(device_, wanted) != leaves_first_tier(owner, found)) {
+    if (is_transfer(wanted.family) && leaves_first_tier(device_, wanted) != leaves_first_tier(owner, found)) {
       distance += 2 * kOtherDevice;
     }
     if (distance < best.distance) best = {&owner, &curve, distance};
@@ -168,18 +178,17 @@ CurveChooser::Match CurveChooser::nearest(const KernelVariant& variant) {
   Match best;
   consider(device_, user_curves_, variant, 0, best);
   if (!own_name_.empty()) {
-    const Donor& own = donor(own_name_);
-    consider(own.device, own.curves, variant, user_curves_.empty() ? 0 : 1, best);
+    consider(facts(own_name_), curves(own_name_), variant, user_curves_.empty() ? 0 : 1, best);
   }
-  if (best.curve != nullptr && (variant.family != KernelFamily::exchange || best.distance < kOtherDevice))
-    return best;
+  if (best.curve != nullptr && (!is_transfer(variant.family) || best.distance < 2)) return best;
   const bool stated = device_.compute_efficiency && own_name_.empty() && !is_transfer(variant.family);
-  if (stated || variant.family == KernelFamily::elementwise) return best;
+  if (stated || (variant.family == KernelFamily::elementwise && !own_name_.empty())) return best;
   for (const std::string& name : fitted_devices()) {
     if (name == own_name_ || name == options_.left_out) continue;
-    const Donor& other = donor(name);
-    consider(other.device, other.curves, variant,
-             kOtherDevice + 2 * device_distance(device_, other.device, variant.family), best);
+    const Device& other = facts(name);
+    const double handicap = is_transfer(variant.family) && same_links(device_, other) ? 0.4 : kOtherDevice;
+    const double distance = handicap + 2 * device_distance(device_, other, variant.family);
+    if (distance < best.distance) consider(other, curves(name), variant, distance, best);
   }
   return best;
 }
@@ -218,7 +227,8 @@ CurveChoice CurveChooser::choose(const KernelVariant& variant, std::set<std::str
   const bool same_formats =
       label.variant.stored == variant.stored && label.variant.compute == variant.compute;
   CurveChoice choice{match.curve->parse(), stretch_between(device_, variant, *match.device, label.variant)};
-  if (same_device && (same_formats || !is_product(variant.family))) choice.basis = Basis::fitted;
+  const bool twin = is_transfer(variant.family) && !own_name_.empty() && same_links(device_, *match.device);
+  if (twin || (same_device && (same_formats || !is_product(variant.family)))) choice.basis = Basis::fitted;
   if (!same_device && own_name_.empty() && device_.memory_efficiency) {
     const double slower = Efficiency{}.memory / *device_.memory_efficiency;
     choice.stretch.memory *= slower;

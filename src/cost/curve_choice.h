@@ -42,10 +42,6 @@ class CurveChooser {
   CurveChoice choose(const KernelVariant& variant, std::set<std::string>& notes);
 
  private:
-  struct Donor {
-    Device device;
-    std::vector<StoredCurve> curves;
-  };
   struct Match {
     const Device* device = nullptr;
     const StoredCurve* curve = nullptr;
@@ -55,7 +51,8 @@ class CurveChooser {
   void consider(const Device& owner, const std::vector<StoredCurve>& curves, const KernelVariant& wanted,
                 double handicap, Match& best) const;
   Match nearest(const KernelVariant& variant);
-  Donor& donor(const std::string& name);
+  const Device& facts(const std::string& name);
+  const std::vector<StoredCurve>& curves(const std::string& name);
   void explain(const KernelVariant& variant, const Match& match, std::set<std::string>& notes) const;
 
   const Device& device_;
@@ -63,7 +60,8 @@ class CurveChooser {
   std::string user_text_;
   std::vector<StoredCurve> user_curves_;
   std::string own_name_;  ///< of the built-in curves for this device, or empty
-  std::map<std::string, Donor> donors_;
+  std::map<std::string, Device> facts_;
+  std::map<std::string, std::vector<StoredCurve>> curves_;
 };
 
 }  // namespace servefit

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kCorners = 1U << kLatticeAxes;
 constexpr int kBackboneSteps = 150;
 constexpr std::size_t kBackboneSamples = 1500;
-constexpr int kLatticeSteps = 7;
+constexpr int kLatticeSteps = 10;
 constexpr double kOutlier = 0.06;    // in log2 of time
 constexpr double kSmoothness = 0.1;  // a pair of neighbours' weight, where a row has 1
 constexpr double kTie = 1e4;

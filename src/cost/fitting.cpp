@@ -30,7 +30,11 @@ std::vector<KernelRow> rows_to_fit(const KernelVariant& variant, const KernelTab
 Curve fit_rows(const Device& device, KernelFamily family, const std::vector<KernelRow>& rows) {
   std::vector<CurveSample> samples;
   samples.reserve(rows.size());
+  // Where a low-latency expert kernel hands over to a slower one, a curve cannot follow the step. It keeps to
+  // the first at decode sizes and meets the second at prefill sizes.
+  const bool hands_over = std::ranges::any_of(rows, &KernelRow::preferred);
   for (const KernelRow& row : rows) {
+    if (hands_over && !row.preferred && std::get<Experts>(row.shape).tokens <= 1024) continue;
     samples.push_back(
         {sizes_of(row.shape, {}, is_transfer(family) ? roofline(device, row.shape) : Seconds{}), row.time});
   }

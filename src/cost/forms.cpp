@@ -108,11 +108,11 @@ std::span<const Lattice> lattices_of(KernelFamily family) {
                                {0, 3, 4, 8}}};
   static const Form latent = {{"caches, keys x dims / 256, queries of one cache",
                                {0, 2, 4, 6, 8, 10, 13},
-                               {2, 8, 10, 12, 13, 15, 17, 19, 23},
+                               {2, 8, 10, 12, 13.1, 15, 17, 19, 23},
                                {3, 5, 6, 7, 10}}};
   static const Form gathered = {{"queries, mean keys x dims / 256, heads",
                                  {0, 4, 6, 8, 10, 12, 17},
-                                 {0, 7, 9, 11, 12, 13, 15, 20},
+                                 {0, 7, 9, 11, 12, 13.1, 15, 20},
                                  {3, 5, 6, 7}}};
   static const Form scan = {
       {"tokens, state elements", {0, 2, 4, 6, 8, 10, 12, 14, 17}, {14, 16, 18, 20, 22}}};

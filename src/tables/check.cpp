@@ -15,23 +15,9 @@ namespace {
 // Timings scatter by several per cent, and a kernel switch may gain more.
 constexpr double kToleratedFall = 0.2;
 
-using RowRun = std::span<const KernelRow>;
-
 double last_size(const KernelRow& row) {
   const TableKey key = key_of(row.shape);
   return key.at[key.levels - 1U];
-}
-
-std::vector<RowRun> runs_of(RowRun rows) {
-  std::vector<RowRun> runs;
-  while (!rows.empty()) {
-    const TableKey key = key_of(rows.front().shape);
-    const auto end = std::ranges::find_if(
-        rows, [&](const KernelRow& row) { return !key.shares(key_of(row.shape), key.levels - 1U); });
-    runs.emplace_back(rows.begin(), end);
-    rows = {end, rows.end()};
-  }
-  return runs;
 }
 
 void find_skipped_sizes(const std::vector<RowRun>& runs, TableFinding& finding) {
@@ -114,7 +100,7 @@ void check_table(const KernelVariant& variant, const KernelTable& table, TableFi
     if (first != table.rows().end())
       finding.example = "faster than the roofline at " + describe(first->shape);
   });
-  const std::vector<RowRun> runs = runs_of(table.rows());
+  const std::vector<RowRun> runs = runs_of(table.rows(), key_of(table.rows().front().shape).levels - 1U);
   report(Kind::hole, [&](TableFinding& finding) {
     if (variant.family == KernelFamily::gemm) find_missing_weights(runs, finding);
     find_skipped_sizes(runs, finding);

@@ -182,11 +182,15 @@ const KernelTable* KernelDatabase::table(const std::string& engine, const Kernel
   if (const auto found = trusted_.find({engine, variant}); found != trusted_.end())
     return found->second.get();
   auto rows = unchecked(engine, variant);
-  // Other engines' files are read only if the floor is high enough to be suspect. NCCL is no engine.
-  if (rows && engine != "nccl" && times_the_host(rows->small_size_floor(), Seconds{})) {
+  if (rows && variant.family == KernelFamily::sparse_prefill &&
+      rows->small_size_floor() > microseconds(300)) {
+    rows = unless_empty(extended_down(device_, *rows));
+  } else if (rows && !is_transfer(variant.family) && times_the_host(rows->small_size_floor(), Seconds{})) {
+    // Other engines' files are read only if the floor is high enough to be suspect. Transfers are exempt:
+    // their eager rows are marked, and engines do differ tenfold in how they reduce.
     std::map<double, std::string> peers;
     for (const std::string& other : folder_.engines()) {
-      const auto theirs = other == engine || other == "nccl" ? nullptr : unchecked(other, variant);
+      const auto theirs = other == engine ? nullptr : unchecked(other, variant);
       if (theirs) peers.emplace(theirs->small_size_floor().value, other);
     }
     if (!peers.empty() && times_the_host(rows->small_size_floor(), Seconds{peers.begin()->first})) {

@@ -4,6 +4,8 @@
 // indexer is small and is modelled.
 #include "tables/repair.h"
 
+#include <algorithm>
+
 #include "kernel/roofline.h"
 #include "tables/block.h"
 
@@ -12,6 +14,41 @@ namespace {
 
 // An indexer scores at about half the matrix peak, and then selects.
 constexpr Efficiency kIndexerEfficiency{.compute = 0.4, .memory = 0.7};
+// No attention kernel does better, so a smaller remainder is the noise of the subtraction.
+constexpr Efficiency kBestEfficiency{.compute = 0.8, .memory = 0.95};
+// The small-size time of sparse attention where it was timed without the host.
+constexpr Seconds kSparseLaunches = microseconds(25);
+
+/// Leaves the indexer's or the attention's share in rows whose projections are already off.
+void split_sparse_run(const Device& device, const KernelVariant& variant, bool indexer,
+                      std::vector<KernelRow>& rows) {
+  const auto kernel = [](const KernelRow& row) { return std::get<Attention>(row.shape); };
+  const auto index = [&](const KernelRow& row) { return indexer_of(block_of(variant, kernel(row))); };
+  const auto modelled = [&](const KernelRow& row) {
+    return modelled_time(device, index(row), kIndexerEfficiency);
+  };
+  const auto full =
+      std::ranges::find_if(rows, [&](const KernelRow& row) { return kernel(row).cached + 1 >= kSparseKeys; });
+  // The least of a few rows, since some engines are slow at just over 2,048 keys.
+  Seconds saturated{1e300};
+  for (auto row = full; row != rows.end() && (row == full || kernel(*row).cached <= 4 * kSparseKeys); ++row) {
+    saturated = std::min(saturated, row->time - modelled(*row));
+  }
+  if (!indexer) {
+    for (auto row = rows.begin(); row != full; ++row) row->time = row->time - modelled(*row);
+    if (full == rows.end()) return;
+    full->time = saturated;
+    rows.erase(full + 1, rows.end());
+    return;
+  }
+  for (KernelRow& row : rows) {
+    const bool stands_out =
+        kernel(row).cached > 4 * kSparseKeys && row.time - saturated > 0.6 * modelled(row);
+    row.time = stands_out ? row.time - saturated : modelled(row);
+    if (!stands_out) row.state = KernelRow::State::modelled;
+    row.shape = index(row);
+  }
+}
 
 }  // namespace
 
@@ -41,32 +78,51 @@ KernelTable without_host_time(const Device& device, const KernelTable& suspect, 
   return {device, rows, history};
 }
 
+KernelTable extended_down(const Device& device, const KernelTable& suspect) {
+  KernelTable::History history = suspect.history();
+  history.floor = suspect.small_size_floor();
+  history.peer_floor = kSparseLaunches;
+  history.peer = "its own larger rows";
+  std::vector<KernelRow> rows;
+  const auto hidden = [&](const KernelRow& row) { return row.time < 2.5 * history.floor; };
+  for (const RowRun series : runs_of(suspect.rows(), key_of(suspect.rows().front().shape).series)) {
+    std::vector<double> slowdowns;
+    for (const KernelRow& row : series) {
+      if (!hidden(row)) slowdowns.push_back(row.time / roofline(device, row.shape));
+    }
+    if (slowdowns.empty()) continue;
+    const double slowdown = median_of(std::move(slowdowns));
+    for (KernelRow row : series) {
+      const Seconds time = kSparseLaunches + slowdown * roofline(device, row.shape);
+      if (hidden(row) && row.time > 1.25 * time) {
+        row.time = time;
+        row.state = KernelRow::State::replaced;
+        ++history.replaced;
+      }
+      rows.push_back(row);
+    }
+  }
+  return {device, rows, history};
+}
+
 std::vector<KernelRow> kernel_rows_of_block(const Device& device, const KernelVariant& variant,
                                             const KernelTable& block, bool indexer,
                                             const std::function<Seconds(const Shape&)>& time_of_part) {
   std::vector<KernelRow> rows;
-  TableKey last;
-  Seconds around;                    // the same along a run of rows that differ only in their cached tokens
-  std::optional<Seconds> saturated;  // the run's attention time with every key in use
-  for (KernelRow row : block.rows()) {
-    const AttentionBlock whole = block_of(variant, std::get<Attention>(row.shape));
-    const bool sparse = whole.kernel.kind == AttentionKind::sparse_mla;
-    const TableKey key = key_of(row.shape);
-    if (!key.shares(last, key.levels - 1U) || (!sparse && whole.kernel.phase == Phase::prefill)) {
-      around = {};
-      for (const Shape& part : parts_around(whole)) around += time_of_part(part);
-      saturated.reset();
+  const TableKey key = key_of(block.rows().front().shape);
+  const bool by_length = variant.family == KernelFamily::mla_block_prefill;
+  // The rows of a run differ only in their cached tokens, so they have the same projections.
+  for (const RowRun run : runs_of(block.rows(), key.levels - (by_length ? 0U : 1U))) {
+    const AttentionBlock first = block_of(variant, std::get<Attention>(run.front().shape));
+    Seconds around;
+    for (const Shape& part : parts_around(first)) around += time_of_part(part);
+    std::vector<KernelRow> rest(run.begin(), run.end());
+    for (KernelRow& row : rest) row.time = row.time - around;
+    if (first.kernel.kind == AttentionKind::sparse_mla) split_sparse_run(device, variant, indexer, rest);
+    for (KernelRow& row : rest) {
+      row.time = std::max(row.time, modelled_time(device, row.shape, kBestEfficiency));
+      rows.push_back(row);
     }
-    last = key;
-    const Seconds rest = row.time - around;
-    const Seconds modelled =
-        sparse ? modelled_time(device, indexer_of(whole), kIndexerEfficiency) : Seconds{};
-    const Seconds attention = saturated.value_or(rest - modelled);
-    if (indexer) row.shape = indexer_of(whole);
-    if (indexer && !saturated) row.state = KernelRow::State::modelled;
-    row.time = std::max(indexer ? rest - attention : attention, modelled_time(device, row.shape, {1, 1}));
-    if (indexer || !saturated) rows.push_back(row);
-    if (sparse && whole.kernel.cached + 1 >= kSparseKeys) saturated = attention;
   }
   return rows;
 }

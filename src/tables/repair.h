@@ -14,6 +14,10 @@ bool times_the_host(Seconds floor, Seconds peer_floor);
 KernelTable without_host_time(const Device& device, const KernelTable& suspect, const KernelTable& peer,
                               const std::string& peer_name);
 
+/// `suspect`, with the rows that launch time hides worked out from the efficiency of its larger ones. It is
+/// for sparse prefill, which nearly every engine timed from the host.
+KernelTable extended_down(const Device& device, const KernelTable& suspect);
+
 /// The attention kernel's or the indexer's share of each row of a module table.
 std::vector<KernelRow> kernel_rows_of_block(const Device& device, const KernelVariant& variant,
                                             const KernelTable& block, bool indexer,

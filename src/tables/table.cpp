@@ -4,6 +4,9 @@
 // Each row also carries its ideal time, the roofline plus a launch, and this is blended in the same way. Past
 // an edge the answer is blended time x ideal(query) / blended ideal, which keeps the edge's efficiency.
 // Prefill attention is always corrected like this, since its work is quadratic in length.
+//
+// An attention table's edge can be all overhead, as at a large batch measured only for short lengths. There
+// the further work is charged at no less than half the efficiency of the table's largest rows.
 #include "tables/table.h"
 
 #include <fmt/core.h>
@@ -130,6 +133,24 @@ std::uint32_t last_at_most(const double* values, std::uint32_t first, std::uint3
 
 TableKey key_of(const Shape& shape) { return std::visit(KeyOf{}, shape); }
 
+std::vector<RowRun> runs_of(RowRun rows, std::size_t levels) {
+  std::vector<RowRun> runs;
+  while (!rows.empty()) {
+    const TableKey key = key_of(rows.front().shape);
+    const auto end = std::ranges::find_if(
+        rows, [&](const KernelRow& row) { return !key.shares(key_of(row.shape), levels); });
+    runs.emplace_back(rows.begin(), end);
+    rows = {end, rows.end()};
+  }
+  return runs;
+}
+
+double median_of(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 std::string describe(const Shape& shape) { return std::visit(ShapeText{}, shape); }
 
 KernelTable::KernelTable(const Device& device, const std::vector<KernelRow>& rows, History history)
@@ -160,6 +181,13 @@ KernelTable::KernelTable(const Device& device, const std::vector<KernelRow>& row
   for (std::size_t level = 1; level < levels_.size(); ++level) {
     levels_[level - 1].children.push_back(levels_[level].at.size());
   }
+  if (points_.empty()) return;
+  const double most = std::ranges::max(points_, {}, &Point::ideal).ideal;
+  std::vector<double> slowdowns;
+  for (const Point& point : points_) {
+    if (point.ideal >= most / 16) slowdowns.push_back(point.time / point.ideal);
+  }
+  large_size_slowdown_ = median_of(std::move(slowdowns));
 }
 
 KernelTable::Point KernelTable::blend(const TableKey& key, std::size_t level, std::uint32_t begin,
@@ -205,7 +233,11 @@ std::optional<Seconds> KernelTable::time_of(const Device& device, const Shape& s
   as_measured.compute = as_measured.cache;
   const Seconds floor = roofline(device, as_measured);
   if (!beyond && attention->phase == Phase::decode) return std::max(floor, Seconds{point.time});
-  return std::max(floor, Seconds{point.time * ((floor + kIdealLaunch).value / point.ideal)});
+  const double ideal = (floor + kIdealLaunch).value;
+  const double time = point.time * (ideal / point.ideal);
+  if (!beyond || ideal < point.ideal) return std::max(floor, Seconds{time});
+  return std::max(floor,
+                  Seconds{std::min(time, point.time + (ideal - point.ideal) * 2 * large_size_slowdown_)});
 }
 
 Seconds KernelTable::small_size_floor() const {
@@ -215,9 +247,7 @@ Seconds KernelTable::small_size_floor() const {
   for (const Point& point : points_) {
     if (point.ideal <= 2 * least) times.push_back(point.time);
   }
-  const auto middle = times.begin() + std::ssize(times) / 2;
-  std::ranges::nth_element(times, middle);
-  return Seconds{*middle};
+  return Seconds{median_of(std::move(times))};
 }
 
 }  // namespace servefit

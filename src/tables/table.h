@@ -1,6 +1,7 @@
 // One variant's measured rows, indexed for interpolation.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -24,6 +25,14 @@ struct TableKey {
 };
 
 TableKey key_of(const Shape& shape);
+
+using RowRun = std::span<const KernelRow>;
+
+/// Splits sorted rows wherever one of their first `levels` sizes changes.
+std::vector<RowRun> runs_of(RowRun rows, std::size_t levels);
+
+/// The upper median. `values` must not be empty.
+double median_of(std::vector<double> values);
 
 /// For people: "m 16, n 4096, k 4096".
 std::string describe(const Shape& shape);
@@ -74,6 +83,7 @@ class KernelTable {
   History history_;
   std::vector<Level> levels_;
   std::vector<Point> points_;
+  double large_size_slowdown_ = 1;
 };
 
 }  // namespace servefit
