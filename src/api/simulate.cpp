@@ -127,7 +127,8 @@ Simulated simulate(const SimulateOptions& options, const Progress& progress) {
   run.options.percentile = options.percentile.value_or(run.options.percentile);
   run.options.detail = SimDetail::full;
   run.options.progress = progress;
-  run.fleet = stated.fleet(typical_length(run.workload));
+  run.sequence_length = typical_length(run.workload);
+  run.fleet = stated.fleet(run.sequence_length);
   if (run.workload.trace) run.notes = trace_warnings(*run.workload.trace);
   for (const Worker& pool : run.fleet.pools) {
     if (const auto fault = memory_fault(pool, 1, 1); fault && !run.fault) {

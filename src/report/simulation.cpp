@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "report/deployment.h"
 #include "report/trace.h"
 
 namespace servefit {
@@ -25,26 +26,15 @@ double cache_hit_rate(const SimResult& result) {
 }
 
 Node simulated_pools_json(const Simulated& run) {
+  const Node stated = workers_json(run.fleet, run.sequence_length);
   Node pools = Node::list();
-  for (std::size_t i = 0; i < run.fleet.pools.size(); ++i) {
-    const Worker& pool = run.fleet.pools[i];
-    const Layout& layout = pool.layout;
+  for (std::size_t i = 0; i < run.result.pools.size(); ++i) {
     const SimResult::Pool& found = run.result.pools[i];
-    pools.push(Node::map({{"role", name_of(pool.role)},
-                          {"count", pool.count},
-                          {"device", pool.platform->device().name},
-                          {"tp", layout.tp},
-                          {"pp", layout.pp},
-                          {"dp", layout.dp},
-                          {"cp", layout.cp},
-                          {"ep", layout.ep},
-                          {"batch", pool.batch},
-                          {"step_tokens", pool.step_tokens},
-                          {"max_model_len", pool.max_model_len},
-                          {"kv_capacity_bytes", std::floor(pool.memory.cache.capacity.value)},
-                          {"utilisation", found.busy},
-                          {"mean_kv_use", known_or_null(found.mean_kv_use)},
-                          {"peak_kv_use", known_or_null(found.peak_kv_use)}}));
+    Node pool = stated.items()[i];
+    pool.set("utilisation", found.busy);
+    pool.set("mean_kv_use", known_or_null(found.mean_kv_use));
+    pool.set("peak_kv_use", known_or_null(found.peak_kv_use));
+    pools.push(std::move(pool));
   }
   return pools;
 }

@@ -11,6 +11,7 @@ struct Simulated {
   Fleet fleet;
   Workload workload;
   SimOptions options;
+  int sequence_length = 1;  ///< a typical prompt plus output
   SimResult result;
   std::optional<std::string> fault;  ///< why it does not fit; nothing was run then
   std::vector<std::string> notes;

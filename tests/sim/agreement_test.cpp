@@ -1,0 +1,42 @@
+#include "serving/estimate.h"
+#include "sim/fixtures.h"
+
+namespace servefit::test {
+namespace {
+
+TEST(Theory, ClosedLoopsAgreeWithTheEstimate) {
+  for (const Engine engine : {Engine::vllm, Engine::trtllm}) {
+    const auto split = [&](const char* model, Layout decode) {
+      return Fleet{{pool_of(model, engine, {.role = Role::prefill, .count = 2}),
+                    pool_of(model, engine, {.role = Role::decode, .layout = decode})}};
+    };
+    for (const Fleet& fleet :
+         {Fleet{{pool_of(kDense, engine, {})}},
+          Fleet{{pool_of(kDense, engine, {.count = 2, .layout = {.tp = 2}})}},
+          Fleet{{pool_of(kDense, engine, {.layout = {.pp = 2}})}}, Fleet{{pool_of(kDense, engine, {}, 2)}},
+          Fleet{{pool_of(kMoe, engine, {.layout = {.tp = 2}})}},
+          Fleet{{pool_of(kMoe, engine, {.layout = {.dp = 4, .ep = 4}})}}, split(kDense, {}),
+          split(kMoe, {.dp = 4, .ep = 4})}) {
+      for (const Traffic traffic : {Traffic{1024, 1024}, Traffic{4000, 500}, Traffic{1024, 256}}) {
+        for (const int clients : {1, 8, 32, 128}) {
+          const Steady steady = estimate(fleet, traffic, clients);
+          Workload workload = fixed_lengths(traffic.isl, traffic.osl, 12 * clients);
+          workload.clients = clients;
+          workload.stagger = steady.e2e;
+          const SimResult result = simulate(fleet, workload, {.warm_up = 3 * clients, .cool_down = clients});
+          const Worker& last = fleet.pools.back();
+          const double tpot = result.tpot_s.mean / steady.tpot.value;
+          const double rate = result.requests_per_s / steady.requests_per_s;
+          EXPECT_TRUE(std::abs(tpot - 1) <= 0.05 && std::abs(rate - 1) <= 0.05)
+              << name_of(engine) << " " << last.platform->model().name << " " << fleet.mode() << " "
+              << describe(last.layout) << " draft " << last.platform->speculation().draft << ", "
+              << traffic.isl << "/" << traffic.osl << " x " << clients << ": TPOT " << tpot << ", throughput "
+              << rate;
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace servefit::test
