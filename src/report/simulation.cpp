@@ -31,6 +31,9 @@ Node simulated_pools_json(const Simulated& run) {
   for (std::size_t i = 0; i < run.result.pools.size(); ++i) {
     const SimResult::Pool& found = run.result.pools[i];
     Node pool = stated.items()[i];
+    const MemoryBudget& memory = run.fleet.pools[i].memory;
+    pool.set("memory_bytes",
+             std::round((memory.in_use(0, 1) + memory.cache.capacity * found.peak_kv_use).value));
     pool.set("utilisation", found.busy);
     pool.set("mean_kv_use", known_or_null(found.mean_kv_use));
     pool.set("peak_kv_use", known_or_null(found.peak_kv_use));
