@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "device/catalogue.h"
+#include "serving/release.h"
 
 namespace servefit {
 namespace {
@@ -24,6 +25,7 @@ Node settings_of(const PlatformOptions& options) {
   if (options.model.activations) keep("activations", name_of(*options.model.activations));
   if (options.model.attention) keep("attention", name_of(*options.model.attention));
   keep("engine-version", options.pricing.engine_version);
+  keep("calibration", options.calibration);
   keep("price", Node::list_of(options.prices));
   keep("draft-tokens", options.draft_tokens);
   keep("acceptance", options.acceptance);
@@ -77,6 +79,8 @@ void bind_platform_flags(Flags& flags, PlatformOptions& options) {
   flags.custom("engine", "NAME", "vllm (default), sglang or trtllm",
                [&options](const std::string& name) { options.engine = parse_engine(name); });
   bind_pricing_flags(flags, options.pricing);
+  flags.text("calibration", "FILE", options.calibration,
+             "Engine profiles from `servefit calibrate`, in place of the built-in ones");
   flags.number("memory-fraction", options.memory_fraction, 0.01, 1,
                "The engine's own memory setting (default: the engine's)");
   flags.texts("price", "[DEVICE=]USD", options.prices,
@@ -116,6 +120,12 @@ std::vector<std::shared_ptr<const Platform>> make_platforms(const PlatformOption
   parts.model = std::make_shared<const Model>(find_model(options.model));
   parts.speculation.draft = options.draft_tokens.value_or(0);
   parts.speculation.acceptance = options.acceptance.value_or(parts.speculation.acceptance);
+  parts.calibration = std::make_shared<const Calibration>(load_calibration(options.calibration));
+  parts.release = release_year(parts.engine, options.pricing.engine_version);
+  if (!parts.release && !options.pricing.engine_version.empty()) {
+    throw InputError(fmt::format("--engine-version: {} is not a release; give its number, like 0.19.0",
+                                 quote(options.pricing.engine_version)));
+  }
   PricerOptions pricing = options.pricing;
   pricing.engine = name_of(parts.engine);
 

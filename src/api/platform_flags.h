@@ -11,6 +11,7 @@ struct PlatformOptions {
   ModelOptions model;
   std::optional<Engine> engine;  ///< vLLM unless given
   PricerOptions pricing;
+  std::string calibration;  ///< a file; empty for the built-in one
   std::optional<double> memory_fraction;
   std::vector<std::string> prices;  ///< USD per GPU-hour: "2.5", or "h100_sxm=2.5"
   std::optional<int> draft_tokens;

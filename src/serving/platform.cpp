@@ -9,7 +9,10 @@ namespace servefit {
 Platform::Platform(Parts parts)
     : parts_(std::move(parts)),
       traits_(traits_of(model())),
+      facets_(facets_of(engine(), device(), traits_)),
       sampler_(std::make_shared<Sampler>(parts_.pricer)) {
+  parts_.tuning =
+      tuning_of(calibration().terms(facets_, calibration().age_of(parts_.release)), parts_.tuning);
   if (const Images& images = parts_.images; images.per_request > 0) {
     const std::int64_t tokens =
         lower_image(model(), {}, images.width, images.height).prompt_tokens * images.per_request;
@@ -23,7 +26,7 @@ Platform::Platform(Parts parts)
 }
 
 std::optional<std::string> Platform::fault(const Layout& layout) const {
-  if (auto fault = layout_fault(model(), layout)) return fault;
+  if (auto fault = layout_fault(model(), layout, parts_.padding)) return fault;
   if (layout.gpus() > 1 && device().tier_for(layout.gpus()) == nullptr) {
     return fmt::format("no known link joins {} {} devices; use fewer, or add the link in a device file",
                        layout.gpus(), device().name);

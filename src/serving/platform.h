@@ -6,6 +6,7 @@
 
 #include "base/node.h"
 #include "model/model.h"
+#include "serving/calibration.h"
 #include "serving/engine.h"
 #include "serving/step.h"
 
@@ -28,7 +29,10 @@ class Platform {
     std::shared_ptr<const Pricer> pricer;
     Speculation speculation;
     Images images;
-    Tuning tuning;
+    std::shared_ptr<const Calibration> calibration = std::make_shared<Calibration>();  ///< by default, none
+    std::optional<double> release;  ///< the engine's, as a fractional year; absent for the newest
+    Padding padding = Padding::refuse;
+    Tuning tuning;  ///< the values that the calibration's factors apply to
     Origin origin;
   };
 
@@ -41,6 +45,9 @@ class Platform {
   const Pricer& pricer() const { return *parts_.pricer; }
   Speculation speculation() const { return parts_.speculation; }
   Images images() const { return parts_.images; }
+  const Calibration& calibration() const { return *parts_.calibration; }
+  const Facets& facets() const { return facets_; }
+  const std::string& facet(Facet which) const { return facets_.at(static_cast<std::size_t>(which)); }
   const Origin& origin() const { return parts_.origin; }
   /// Prompt tokens that a request's images add.
   int image_tokens() const { return image_tokens_; }
@@ -54,6 +61,7 @@ class Platform {
  private:
   Parts parts_;
   ModelTraits traits_;
+  Facets facets_;
   int image_tokens_ = 0;
   std::shared_ptr<Sampler> sampler_;
   mutable std::mutex guard_;

@@ -48,6 +48,9 @@ StepModel::StepModel(std::shared_ptr<const Program> program, const Tuning& tunin
   for (const Stage& stage : program_->stages) most_layers = std::max(most_layers, stage.layers);
   longest_stage_ = static_cast<double>(most_layers) / program_->layers();
   eager_floor_ = tuning_.eager_layer * program_->layers();
+  fixed_host_ = tuning_.step_host + (program_->layout.dp > 1 ? tuning_.rank_sync : Seconds{});
+  curves_.at(static_cast<std::size_t>(Driver::tokens))
+      .values.fill(tuning_.layer_gap.value * program_->layers());
   for (const Program::Kernel& kernel : program_->kernels) {
     const TokenCurve own = tuned(kernel);
     TokenCurve& sum = curves_.at(static_cast<std::size_t>(kernel.driver));
@@ -113,7 +116,7 @@ void StepModel::add(StepLoad& step, const RankLoad& rank, double ranks) const {
 // work.
 Seconds StepModel::host(const StepLoad& step, Seconds gpu) const {
   const Seconds starved = step.has_prefill ? std::max(Seconds{}, eager_floor_ - gpu) : Seconds{};
-  return tuning_.step_host + tuning_.sequence_host * step.most_sequences + starved;
+  return fixed_host_ + tuning_.sequence_host * step.most_sequences + starved;
 }
 
 Seconds StepModel::time(const StepLoad& step, double lanes) const {
@@ -165,6 +168,8 @@ StepBreakdown StepModel::explain(const RankLoad& slowest, const StepLoad& step, 
     charge_attention(program_->prefill_attention, Phase::prefill);
     charge(result.images, program_->images.time * slowest.prefill_sequences, program_->images.basis);
   }
+  result.parts.at(static_cast<std::size_t>(Part::elementwise)) +=
+      tuning_.layer_gap * program_->layers() * std::min(1.0, driven(Driver::tokens, slowest));
   result.host = host(step, step.layers + Seconds{curve(Driver::group_tokens)(step.group_tokens)});
   if (program_->layout.pp > 1) result.pipeline = time(step, lanes) - result.total();
   return result;

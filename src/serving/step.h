@@ -54,6 +54,7 @@ class StepModel {
 
   const Program& program() const { return *program_; }
   const Tuning& tuning() const { return tuning_; }
+  StepModel retuned(const Tuning& tuning) const { return {program_, tuning}; }
   std::span<const Reach> reaches() const { return program_->reaches; }
 
   /// Adds `ranks` attention ranks with this load to a step.
@@ -81,6 +82,7 @@ class StepModel {
   double context_share_;                ///< 1 / cp
   double longest_stage_;                ///< its share of the layers
   Seconds eager_floor_;
+  Seconds fixed_host_;
 };
 
 }  // namespace servefit

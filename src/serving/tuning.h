@@ -13,11 +13,15 @@ inline constexpr std::size_t kPartCount = static_cast<std::size_t>(Part::head) +
 struct Tuning {
   Seconds step_host = microseconds(400);    ///< in every step, not hidden behind the GPU
   Seconds sequence_host = microseconds(3);  ///< the same, for each sequence of the busiest rank
+  Seconds layer_gap = microseconds(3);  ///< in each layer: small kernels and gaps that lowering does not list
+  Seconds rank_sync = microseconds(500);  ///< in every step of attention-parallel ranks, to agree on its size
   Seconds eager_layer =
       microseconds(250);              ///< to launch one layer without a graph: a floor on steps with prompts
   Seconds request = milliseconds(8);  ///< from the client to the scheduler and back
   Seconds prompt_token = microseconds(1);  ///< tokenising
   Seconds handoff = milliseconds(20);      ///< from a prefill worker to a decode worker, besides the copy
+  Seconds cold_start =
+      milliseconds(200);  ///< what the first requests of a server that was not warmed up wait
 
   /// Factors on kernel prices. Between 64 and 2,048 tokens the factor moves from `small` to `large`.
   struct Scale {

@@ -1,0 +1,148 @@
+#include "calibrate/measurement.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/csv.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "serving/release.h"
+#include "workload/request.h"
+
+namespace servefit {
+namespace {
+
+// InferenceX, the source of most published rows, sends this many requests from each client.
+constexpr int kRequestsPerClient = 10;
+
+class RowReader {
+ public:
+  RowReader(std::string_view text, const std::string& name)
+      : csv_(text, name, {"model", "device", "engine", "isl", "osl", "concurrency", "ttft_ms", "tpot_ms"}) {
+    for (const char* needed : {"model", "device", "isl", "osl", "concurrency"}) csv_.column(needed);
+  }
+
+  bool next() { return csv_.next(); }
+  [[noreturn]] void fail(std::string_view cause) const { csv_.fail(cause); }
+
+  void read_labels(Measurement& row) {
+    row.id = text("id").empty() ? fmt::format("line {}", csv_.line()) : text("id");
+    row.model = text("model");
+    row.device = text("device");
+    row.engine = text("engine").empty() ? "unknown" : lower(text("engine"));
+    row.engine_version = text("engine_version");
+    row.old_engine = has_flag("old_engine");
+  }
+
+  void read_run(Measurement& row) {
+    if (row.engine != "unknown") row.engine = name_of(parsed("engine", parse_engine));
+    if (!text("weights").empty()) row.weights = parsed("weights", parse_dtype);
+    if (!text("kv_cache").empty() && lower(text("kv_cache")) != "auto")
+      row.kv_cache = parsed("kv_cache", parse_dtype);
+    row.measured_in = date("measured_on");
+
+    constexpr std::array<std::string_view, 2> modes = {"agg", "disagg"};
+    const bool split =
+        text("mode").empty()
+            ? !text("decode_tp").empty() || !text("decode_workers").empty()
+            : parsed("mode", [&](std::string_view mode) { return choose("mode", mode, modes); }) == 1;
+    row.pools = split ? std::vector{pool(Role::prefill, "prefill_"), pool(Role::decode, "decode_")}
+                      : std::vector{pool(Role::both, "")};
+
+    BenchmarkLoad& load = row.load;
+    load.isl = csv_.number(csv_.column("isl"), 1, kMaxRequestTokens);
+    load.osl = csv_.number(csv_.column("osl"), 1, kMaxRequestTokens);
+    load.length_ratio = number("length_ratio", 0, 1).value_or(1);
+    load.prefix = whole("prefix", 0, static_cast<int>(load.isl) - 1).value_or(0);
+    load.clients = static_cast<int>(csv_.integer(csv_.column("concurrency"), 1, 1'000'000));
+    load.requests = whole("requests", 1, 10'000'000)
+                        .value_or(load.clients * (has_flag("static_batch") ? 1 : kRequestsPerClient));
+    load.cold = has_flag("no_warmup");
+    if (const auto ms = number("ttft_ms", 1e-3, 1e9)) row.ttft = milliseconds(*ms);
+    if (const auto ms = number("tpot_ms", 1e-3, 1e9)) row.tpot = milliseconds(*ms);
+  }
+
+ private:
+  // The column, if there is one and this row's cell is filled.
+  std::optional<std::size_t> filled(const std::string& name) {
+    const auto [known, fresh] = columns_.try_emplace(name);
+    if (fresh) known->second = csv_.find(name);
+    const std::optional<std::size_t> column = known->second;
+    return column && !csv_.text(*column).empty() ? column : std::nullopt;
+  }
+  std::string text(const std::string& name) {
+    const auto column = filled(name);
+    return column ? std::string(csv_.text(*column)) : "";
+  }
+  std::optional<double> number(const std::string& name, double least, double most) {
+    const auto column = filled(name);
+    return column ? std::optional(csv_.number(*column, least, most)) : std::nullopt;
+  }
+  std::optional<int> whole(const std::string& name, int least, int most) {
+    const auto column = filled(name);
+    return column ? std::optional(static_cast<int>(csv_.integer(*column, least, most))) : std::nullopt;
+  }
+  template <class Parse>
+  std::invoke_result_t<Parse, std::string> parsed(const std::string& name, Parse parse) {
+    try {
+      return parse(text(name));
+    } catch (const InputError& error) {
+      csv_.fail(csv_.column(name), error.what());
+    }
+  }
+  std::optional<double> date(const std::string& name) {
+    if (text(name).empty()) return {};
+    const auto year = year_of(text(name));
+    if (!year)
+      csv_.fail(
+          csv_.column(name),
+          quote(text(name)) +
+              " does not start with the year, so day and month could be swapped; write it like 2026-03-17");
+    return year;
+  }
+  bool has_flag(std::string_view flag) {
+    return name_key(text("flags")).find(name_key(flag)) != std::string::npos;
+  }
+
+  WorkerSpec pool(Role role, const std::string& prefix) {
+    const auto size = [&](const char* name, int most) { return whole(prefix + name, 1, most).value_or(1); };
+    const WorkerSpec spec{
+        role,
+        size("workers", 100'000),
+        {size("tp", 1024), size("pp", 256), size("dp", 1024), size("cp", 256), size("ep", 4096)},
+        whole(prefix + "batch", 1, 65536),
+        whole(prefix + "step_tokens", 1, 1 << 24),
+        number("memory_fraction", 0.01, 1)};
+    const Layout& layout = spec.layout;
+    if (1.0 * spec.count * layout.tp * layout.pp * layout.dp * layout.cp > 1e5)
+      csv_.fail("the layout has more than the limit of 100,000 GPUs");
+    return spec;
+  }
+
+  CsvReader csv_;
+  std::map<std::string, std::optional<std::size_t>> columns_;
+};
+
+}  // namespace
+
+std::vector<Measurement> parse_measurements(std::string_view text, const std::string& name,
+                                            BadRows bad_rows) {
+  RowReader reader(text, name);
+  std::vector<Measurement> rows;
+  while (reader.next()) {
+    if (rows.size() == kMaxMeasurements) reader.fail("more than the limit of 100,000 rows; split the file");
+    Measurement& row = rows.emplace_back();
+    reader.read_labels(row);
+    try {
+      reader.read_run(row);
+    } catch (const InputError& error) {
+      if (bad_rows == BadRows::refuse) throw;
+      row.fault = error.what();
+    }
+  }
+  if (rows.empty()) throw InputError(name + ": there is a header but no row; add the runs below it");
+  return rows;
+}
+
+}  // namespace servefit

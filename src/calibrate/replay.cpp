@@ -1,0 +1,198 @@
+#include "calibrate/replay.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "device/catalogue.h"
+#include "serving/release.h"
+#include "serving/root.h"
+#include "serving/steady_split.h"
+#include "sim/simulate.h"
+
+namespace servefit {
+namespace {
+
+// A run with no usable version is taken to use the release of this long before it.
+constexpr double kReleaseLag = 1.0 / 12;
+
+class PlatformCache {
+ public:
+  explicit PlatformCache(const ReplayOptions& options) : options_(options) {}
+
+  std::shared_ptr<const Platform> find(const Measurement& run, std::optional<Dtype> kv_cache) {
+    auto& [platform, fault] = platforms_[{run.model, run.device, run.engine, run.weights, kv_cache}];
+    try {
+      if (!platform && fault.empty()) platform = load(run, kv_cache);
+    } catch (const Error& error) {
+      fault = error.what();
+    }
+    if (!platform) throw InputError(fault);
+    return platform;
+  }
+
+ private:
+  std::shared_ptr<const Platform> load(const Measurement& run, std::optional<Dtype> kv_cache) {
+    Platform::Parts parts{.device = find_device(run.device),
+                          .engine = run.engine == "unknown" ? Engine::vllm : parse_engine(run.engine),
+                          .calibration = options_.calibration,
+                          .padding = Padding::allow};
+    parts.model = std::make_shared<const Model>(find_model({.name = run.model,
+                                                            .folders = options_.model_folders,
+                                                            .weights = run.weights,
+                                                            .kv_cache = kv_cache}));
+    auto& pricer = pricers_[{run.device, parts.engine}];
+    if (!pricer) {
+      PricerOptions pricing = options_.pricing;
+      pricing.engine = name_of(parts.engine);
+      pricer = make_pricer(parts.device, pricing);
+    }
+    parts.pricer = pricer;
+    return std::make_shared<const Platform>(std::move(parts));
+  }
+
+  using Key = std::tuple<std::string, std::string, std::string, std::optional<Dtype>, std::optional<Dtype>>;
+  const ReplayOptions& options_;
+  std::map<Key, std::pair<std::shared_ptr<const Platform>, std::string>> platforms_;
+  std::map<std::pair<std::string, Engine>, std::shared_ptr<const Pricer>> pricers_;
+};
+
+Traffic mean_traffic(const BenchmarkLoad& load) {
+  const auto mean = [&](double most) {
+    return std::max(1, static_cast<int>(std::lround(most * (1 + load.length_ratio) / 2)));
+  };
+  return {mean(load.isl), mean(load.osl), std::min(load.prefix, mean(load.isl) - 1)};
+}
+
+// The run took place, so settings that it does not state are those that make it fit: the engine's defaults,
+// or else nearly all of the memory and a smaller step.
+Worker worker_that_ran(const std::shared_ptr<const Platform>& platform, WorkerSpec spec, int length) {
+  if (length > platform->model().max_length) {
+    throw InputError(fmt::format("{} tokens exceed the {}-token context of {}", length,
+                                 platform->model().max_length, platform->model().name));
+  }
+  Worker worker = make_worker(platform, spec, length);
+  if (!memory_fault(worker, 1, length)) return worker;
+  if (!spec.step_tokens && !spec.batch) spec.step_tokens = 2048;
+  if (!spec.memory_fraction) spec.memory_fraction = 0.97;
+  worker = make_worker(platform, spec, length);
+  if (const auto fault = memory_fault(worker, 1, length)) throw InputError(*fault);
+  return worker;
+}
+
+void build_fleet(Replay& replay, PlatformCache& cache) {
+  Measurement& run = replay.run;
+  if (run.platforms.empty()) {
+    // NVIDIA's 4-bit checkpoints declare an fp8 cache, and rows name only their base model.
+    const auto kv_cache = !run.kv_cache && run.weights == Dtype::nvfp4 ? Dtype::fp8 : run.kv_cache;
+    run.platforms.assign(run.pools.size(), cache.find(run, kv_cache));
+  }
+  const int length = static_cast<int>(std::lround(run.load.isl) + std::lround(run.load.osl));
+  for (std::size_t i = 0; i < run.pools.size(); ++i)
+    replay.fleet.pools.push_back(worker_that_ran(run.platforms[i], run.pools[i], length));
+  if (run.disaggregated()) {
+    if (const auto fault = transfer_fault(replay.fleet.pools[0], replay.fleet.pools[1]))
+      throw InputError(*fault);
+    if (mean_traffic(run.load).osl < 2) throw InputError("a decode pool has nothing to do with an osl of 1");
+  }
+  replay.release = release_year(run.platforms.front()->engine(), run.engine_version);
+  if (!replay.release && run.measured_in) replay.release = *run.measured_in - kReleaseLag;
+  if (!replay.release && run.old_engine) replay.release = 0;
+}
+
+Fleet retuned(Fleet fleet, const Tuning& tuning) {
+  for (Worker& pool : fleet.pools) pool.step = std::make_shared<const StepModel>(pool.step->retuned(tuning));
+  return fleet;
+}
+
+// The share of a run's requests that belong to its opening burst.
+double opening_share(const BenchmarkLoad& load) {
+  return std::min(1.0, load.clients / static_cast<double>(load.requests));
+}
+
+Seconds cold_wait(const BenchmarkLoad& load, const Tuning& tuning) {
+  return load.cold ? tuning.cold_start * opening_share(load) : Seconds{};
+}
+
+// The clients that an open loop keeps in flight, by Little's law; all of its requests if it is overloaded.
+double clients_in_flight(const Fleet& fleet, const Traffic& traffic, const BenchmarkLoad& load) {
+  if (load.clients > 0) return load.clients;
+  const double most = std::max(1.0, static_cast<double>(load.requests) / 2);
+  const auto carried = [&](double share) {
+    return estimate(fleet, traffic, 1 + share * most).requests_per_s / load.requests_per_s;
+  };
+  return 1 + most * last_within(carried);
+}
+
+}  // namespace
+
+Latencies Replay::simulated(const Terms& terms) const {
+  const Tuning tuning = tuning_of(terms);
+  const BenchmarkLoad& load = run.load;
+  const auto lengths = [&](double most) {
+    return Lengths::up_to(static_cast<int>(std::lround(most)), load.length_ratio);
+  };
+  Workload workload{.bins = {{lengths(load.isl), lengths(load.osl)}},
+                    .prefix = load.prefix,
+                    .requests = load.requests,
+                    .clients = load.clients};
+  if (load.clients == 0) {
+    workload.requests_per_s = load.requests_per_s;
+    workload.burstiness = load.burstiness;
+  }
+  const SimResult result = simulate(retuned(fleet, tuning), workload, {.detail = SimDetail::means});
+  return {Seconds{result.ttft_s.mean} + cold_wait(load, tuning),
+          Seconds{result.tpot_s.count > 0 ? result.tpot_s.mean : 0}};
+}
+
+Latencies Replay::approximated(const Terms& terms) const {
+  const Tuning tuning = tuning_of(terms);
+  const Fleet tuned = retuned(fleet, tuning);
+  const Traffic traffic = mean_traffic(run.load);
+  const Steady steady = estimate(tuned, traffic, clients_in_flight(tuned, traffic, run.load));
+
+  // In the burst the mean client waits for half of the others' prompts.
+  const Worker& first = tuned.pools.front();
+  const PrefillPool prompts(first, traffic);
+  const Seconds burst = prompts.request() + prompts.lone_service() +
+                        Seconds{(run.load.clients - 1) / (2 * prompts.peak_rate() * first.count)};
+  const double share = opening_share(run.load);
+  return {steady.ttft * (1 - share) + std::max(burst, steady.ttft) * share + cold_wait(run.load, tuning),
+          steady.tpot};
+}
+
+std::vector<Replay> prepare_replays(std::vector<Measurement> runs, const ReplayOptions& options) {
+  PlatformCache cache(options);
+  std::vector<Replay> replays;
+  replays.reserve(runs.size());
+  for (Measurement& run : runs) {
+    Replay& replay = replays.emplace_back();
+    replay.fault = run.fault;
+    replay.run = std::move(run);
+    try {
+      if (replay.fault.empty()) build_fleet(replay, cache);
+    } catch (const InputError& error) {
+      replay.fault = error.what();
+    }
+  }
+  return replays;
+}
+
+std::vector<Latencies> simulate_all(const std::vector<Replay>& replays,
+                                    const std::function<Terms(std::size_t)>& terms,
+                                    const Progress& progress) {
+  std::vector<Latencies> results(replays.size());
+  std::atomic<std::size_t> done;
+  parallel_for(replays.size(), [&](std::size_t i) {
+    if (replays[i].fault.empty()) results[i] = replays[i].simulated(terms(i));
+    if (progress)
+      progress("Simulating runs", static_cast<double>(++done) / static_cast<double>(replays.size()));
+  });
+  return results;
+}
+
+}  // namespace servefit

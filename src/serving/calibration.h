@@ -1,0 +1,71 @@
+// The engine profiles: how real serving runs differ from the sum of their kernels, and how far off we still
+// are.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "base/node.h"
+#include "model/model.h"
+#include "serving/engine.h"
+#include "serving/terms.h"
+
+namespace servefit {
+
+/// What an adjustment may depend on. A model counts only through its architecture and formats.
+enum class Facet : std::uint8_t { engine, generation, device, attention, mlp, weights };
+inline constexpr auto kFacetNames =
+    std::to_array<std::string_view>({"engine", "generation", "device", "attention", "mlp", "weights"});
+
+/// A value for each Facet. In an adjustment's scope, an empty one matches anything.
+using Facets = std::array<std::string, kFacetNames.size()>;
+
+Facets facets_of(Engine engine, const Device& device, const ModelTraits& traits);
+
+struct Adjustment {
+  Facets scope;
+  bool per_year =
+      false;  ///< it applies once for each year that the engine's release is older than the newest
+  Terms logs{};
+};
+
+/// Measured over predicted, at the 10th and 90th percentile of rows that the fit did not see.
+struct ErrorBand {
+  double low = 1;
+  double high = 1;
+};
+
+struct ErrorBands {
+  ErrorBand ttft;
+  ErrorBand tpot;
+};
+
+/// What the measurements behind a calibration span.
+struct MeasuredRange {
+  std::vector<std::string> generations;
+  std::vector<std::string> attention;
+  int longest_prompt = 0;
+  int widest_tp = 1;
+  bool pipeline = false;
+};
+
+struct Calibration {
+  double newest_release = 2026.3;  ///< a fractional year; later releases are taken to be no faster
+  std::vector<Adjustment> adjustments;
+  ErrorBands aggregated;
+  ErrorBands disaggregated;
+  MeasuredRange range;
+
+  /// Years by which a release is older than the newest, within the span that the trend is trusted for.
+  double age_of(std::optional<double> release) const;
+  Terms terms(const Facets& facets, double age) const;
+};
+
+inline constexpr int kCalibrationVersion = 1;
+
+/// The built-in calibration if `file` is empty.
+Calibration load_calibration(const fs::path& file);
+std::string to_yaml_text(const Calibration& calibration);
+
+}  // namespace servefit

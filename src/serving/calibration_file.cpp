@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/builtin.h"
+#include "base/document.h"
+#include "base/text.h"
+#include "serving/calibration.h"
+
+namespace servefit {
+namespace {
+
+constexpr std::string_view kCalibrationFormat = "servefit-calibration";
+
+double rounded(double value) { return to_number(fmt::format("{:.4g}", value)).value_or(value); }
+
+Adjustment read_adjustment(const Node& node) {
+  node.allow_keys({"when", "per_year", "factors"});
+  Adjustment adjustment;
+  if (const Node* when = node.find("when")) {
+    when->allow_keys(kFacetNames);
+    for (const Node& field : when->fields())
+      adjustment.scope.at(choose("key", field.key(), kFacetNames)) = field.text();
+  }
+  if (const Node* per_year = node.find("per_year")) adjustment.per_year = per_year->boolean();
+  const Node& factors = node.at("factors");
+  factors.allow_keys(kTermNames);
+  for (const Node& field : factors.fields())
+    adjustment.logs.at(choose("key", field.key(), kTermNames)) = std::log(field.number(1e-4, 1e4));
+  return adjustment;
+}
+
+Node adjustment_node(const Adjustment& adjustment) {
+  Node node = Node::map();
+  Node& when = node.set("when", Node::map());
+  for (std::size_t i = 0; i < kFacetNames.size(); ++i) {
+    if (!adjustment.scope[i].empty()) when.set(kFacetNames[i], adjustment.scope[i]);
+  }
+  if (adjustment.per_year) node.set("per_year", true);
+  Node& factors = node.set("factors", Node::map());
+  for (std::size_t i = 0; i < kTermCount; ++i) {
+    const double factor = rounded(std::clamp(std::exp(adjustment.logs[i]), 1e-4, 1e4));
+    if (factor != 1) factors.set(kTermNames[i], factor);
+  }
+  return node;
+}
+
+ErrorBands read_bands(const Node& node) {
+  node.allow_keys({"ttft_low", "ttft_high", "tpot_low", "tpot_high"});
+  return {{node.at("ttft_low").number(1e-3, 1), node.at("ttft_high").number(1, 1e3)},
+          {node.at("tpot_low").number(1e-3, 1), node.at("tpot_high").number(1, 1e3)}};
+}
+
+Node bands_node(const ErrorBands& bands) {
+  return Node::map({{"ttft_low", rounded(bands.ttft.low)},
+                    {"ttft_high", rounded(bands.ttft.high)},
+                    {"tpot_low", rounded(bands.tpot.low)},
+                    {"tpot_high", rounded(bands.tpot.high)}});
+}
+
+MeasuredRange read_range(const Node& node) {
+  node.allow_keys({"generations", "attention", "longest_prompt", "widest_tp", "pipeline"});
+  MeasuredRange range;
+  for (const Node& item : node.at("generations").items()) range.generations.push_back(item.text());
+  for (const Node& item : node.at("attention").items()) range.attention.push_back(item.text());
+  range.longest_prompt = static_cast<int>(node.at("longest_prompt").integer(0, 1 << 30));
+  range.widest_tp = static_cast<int>(node.at("widest_tp").integer(1, 1 << 20));
+  range.pipeline = node.at("pipeline").boolean();
+  return range;
+}
+
+}  // namespace
+
+Calibration load_calibration(const fs::path& file) {
+  const Node root = file.empty()
+                        ? parse_yaml(builtin_file("calibration.yaml").value_or(""), "built-in calibration")
+                        : read_document(file);
+  const Node* format = root.is(Node::Kind::map) ? root.find("format") : nullptr;
+  if (format == nullptr || format->text() != kCalibrationFormat)
+    root.fail("not a calibration file; make one with `servefit calibrate`");
+  if (root.at("version").number() != kCalibrationVersion) {
+    root.at("version").fail(
+        fmt::format("this release reads version {}; upgrade servefit", kCalibrationVersion));
+  }
+  root.allow_keys({"format", "version", "newest_release", "range", "errors", "adjustments"});
+  Calibration calibration{.newest_release = root.at("newest_release").number(2000, 2200),
+                          .aggregated = read_bands(root.at("errors").at("agg")),
+                          .disaggregated = read_bands(root.at("errors").at("disagg")),
+                          .range = read_range(root.at("range"))};
+  for (const Node& item : root.at("adjustments").items())
+    calibration.adjustments.push_back(read_adjustment(item));
+  return calibration;
+}
+
+std::string to_yaml_text(const Calibration& calibration) {
+  const MeasuredRange& range = calibration.range;
+  Node root = Node::map({{"format", kCalibrationFormat},
+                         {"version", kCalibrationVersion},
+                         {"newest_release", calibration.newest_release}});
+  root.set("range", Node::map({{"generations", Node::list_of(range.generations)},
+                               {"attention", Node::list_of(range.attention)},
+                               {"longest_prompt", range.longest_prompt},
+                               {"widest_tp", range.widest_tp},
+                               {"pipeline", range.pipeline}}));
+  root.set("errors", Node::map({{"agg", bands_node(calibration.aggregated)},
+                                {"disagg", bands_node(calibration.disaggregated)}}));
+  root.set("adjustments", Node::list_of(calibration.adjustments, adjustment_node));
+  return "# Written by `servefit calibrate`; docs/calibrate.md describes the terms.\n" + to_yaml_text(root);
+}
+
+}  // namespace servefit
