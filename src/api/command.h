@@ -10,6 +10,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "page/page.h"
+#include "report/records.h"
 
 namespace servefit {
 
@@ -23,6 +24,7 @@ struct Flag {
   Takes takes = Takes::one;
   bool positional = false;
   bool required = false;
+  bool writes = false;  ///< it names a file or folder that the command writes
 };
 
 /// Binds flags to the members of an options struct. A target may be a plain value or a std::optional.
@@ -73,6 +75,10 @@ class Flags {
   std::vector<Flag> all_;
 };
 
+/// The flag that a file's field names, in any letter case and with dashes or underscores. Throws if there is
+/// none.
+const Flag& flag_named_by(const Flags& flags, const Node& field);
+
 /// Sets the flag that a file's field names, from its value or list of values. Errors name the file and line.
 void set_flag(const Flags& flags, const Node& field);
 
@@ -84,6 +90,8 @@ struct Outcome {
   std::function<Page(bool full)> page;
   std::vector<std::string> warnings;  ///< for standard error
   std::function<std::string()> raw;   ///< if set, printed in place of the page: CSV, for one
+  /// The table of --csv and to_pandas(). If it is not set, that is default_records(json()).
+  std::function<Records()> records;
 };
 
 /// A command's flags, bound to fresh options, and the function that runs with them.

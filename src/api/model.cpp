@@ -66,26 +66,26 @@ void bind_model_flags(Flags& flags, ModelOptions& options, bool positional) {
   using enum Dtype;
   flags
       .text("model", "NAME", options.name,
-            "a built-in name, a Hugging Face id, a model folder or a config.json")
+            "A built-in name, a Hugging Face id, a model folder or a config.json")
       .positional = positional;
-  flags.texts("models", "DIR", options.folders, "a folder of org/name/config.json to look in first");
+  flags.texts("models", "DIR", options.folders, "A folder of org/name/config.json to look in first");
   flags.text("architecture", "TYPE", options.architecture,
-             "read the config as this model_type, such as llama");
+             "Read the config as this model_type, such as llama");
   bind_format_flag(flags, "weights", options.weights, {bf16, fp16, fp8, int8, int4, nvfp4, mxfp4},
-                   "format of the weights");
+                   "Format of the weights");
   bind_format_flag(flags, "activations", options.activations, {bf16, fp16, fp8, int8, nvfp4, mxfp4},
-                   "format that matrix products compute in");
+                   "Format that matrix products compute in");
   bind_format_flag(flags, "attention", options.attention, {bf16, fp16, fp8},
-                   "format that attention computes in");
+                   "Format that attention computes in");
   bind_format_flag(flags, "kv-cache", options.kv_cache, {bf16, fp16, fp8, int8, nvfp4},
-                   "format of the KV cache");
+                   "Format of the KV cache");
 }
 
 Command model_command() {
   const auto bind = [](Flags& flags, ModelCommandOptions& options) {
     bind_model_flags(flags, options.model, true);
     flags.integer("length", options.length, 1, kMaxModelLength,
-                  "tokens of the sequence whose cache is shown (default 32,768, or the model's most)");
+                  "Tokens of the sequence whose cache is shown (default 32,768, or the model's most)");
   };
   return {"model",
           "Show a model's layers, weights and cache size, or list the built-in models",

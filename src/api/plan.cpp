@@ -93,6 +93,7 @@ Outcome run_plan(const PlanOptions& options, const Progress& /*progress*/) {
   if (outcome.status != 0)
     outcome.warnings.push_back("no deployment meets the limits. " + report->plan.advice);
   outcome.json = [report] { return to_json(*report); };
+  outcome.records = [report] { return plan_records(to_json(*report)); };
   outcome.page = [report](bool full) { return plan_page(*report, full); };
   return outcome;
 }

@@ -6,19 +6,13 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "api/run.h"
 #include "base/error.h"
+#include "cli/console.h"
+#include "cli/help.h"
 
 namespace servefit {
 namespace {
-
-void print_commands(const std::vector<Command>& all, const std::string& group) {
-  fmt::print(
-      "servefit finds the deployment of a language model that carries the most traffic.\n\n"
-      "Usage: servefit COMMAND [FLAGS]     (servefit COMMAND --help shows its flags)\n\n");
-  for (const Command& command : all) {
-    if (command.name.starts_with(group)) fmt::print("  {:<14}{}\n", command.name, command.summary);
-  }
-}
 
 // Takes the command's one or two words off the front. Null after printing the list of commands.
 const Command* take_command(const std::vector<Command>& all, std::vector<std::string>& words) {
@@ -30,7 +24,7 @@ const Command* take_command(const std::vector<Command>& all, std::vector<std::st
     }
     if (words.empty()) throw InputError(fmt::format("name a command; `servefit {}--help` lists them", group));
     if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
-      print_commands(all, group);
+      write_output(commands_help(all, group));
       return nullptr;
     }
     const std::string name = group + words[0];
@@ -46,26 +40,22 @@ const Command* take_command(const std::vector<Command>& all, std::vector<std::st
   }
 }
 
-std::string shown_name(const Flag& flag) { return flag.positional ? flag.value : "--" + flag.name; }
-
 CLI::Option* declare(CLI::App& app, const Flag& flag) {
-  if (flag.takes == Flag::Takes::nothing)
-    return app.add_flag(shown_name(flag))->description(flag.help)->take_last();
-  CLI::Option* option =
-      app.add_option(flag.positional ? flag.name : shown_name(flag), CLI::callback_t{}, flag.help);
-  option->type_name(flag.value)->required(flag.required);
+  if (flag.takes == Flag::Takes::nothing) return app.add_flag(shown_name(flag))->take_last();
+  CLI::Option* option = app.add_option(flag.positional ? flag.name : shown_name(flag), CLI::callback_t{});
+  option->type_name(flag.value);
   if (flag.takes == Flag::Takes::many) return option->expected(1, -1)->allow_extra_args()->take_all();
   return option->take_last();
 }
 
-void refuse_extras(const std::vector<std::string>& extras, const Flags& flags) {
+void refuse_extras(const std::vector<std::string>& extras, const std::vector<Flag>& flags) {
   if (extras.empty()) return;
   if (!extras[0].starts_with("--")) {
     throw InputError(
         fmt::format("unexpected argument {}; put the flag that it belongs to before it", quote(extras[0])));
   }
   std::vector<std::string> names;
-  for (const Flag& flag : flags.all()) {
+  for (const Flag& flag : flags) {
     if (!flag.positional) names.push_back(shown_name(flag));
   }
   throw InputError(
@@ -83,23 +73,18 @@ std::optional<Parsed> parse_arguments(std::vector<std::string> words) {
   const Command* command = take_command(all, words);
   if (command == nullptr) return {};
 
-  Parsed parsed{command->prepare()};
-  Flags flags = parsed.call.flags;
-  flags.toggle("json", parsed.json, "Print one JSON object");
-
-  CLI::App app(command->summary, "servefit " + command->name);
+  const std::vector<Flag> flags = flags_of(*command);
+  CLI::App app;
   app.allow_extras();
-  std::string examples = command->examples.empty() ? "" : "Examples:";
-  for (const std::string& example : command->examples) examples += "\n  " + example;
-  app.footer(examples);
   std::vector<CLI::Option*> options;
-  for (const Flag& flag : flags.all()) options.push_back(declare(app, flag));
+  options.reserve(flags.size());
+  for (const Flag& flag : flags) options.push_back(declare(app, flag));
 
   try {
     std::reverse(words.begin(), words.end());
     app.parse(words);
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
+    write_output(command_help(*command));
     return {};
   } catch (const CLI::ParseError& error) {
     refuse_extras(app.remaining(), flags);
@@ -107,13 +92,12 @@ std::optional<Parsed> parse_arguments(std::vector<std::string> words) {
   }
   refuse_extras(app.remaining(), flags);
 
+  Parsed parsed{*command};
   for (std::size_t i = 0; i < options.size(); ++i) {
-    const Flag& flag = flags.all()[i];
-    try {
-      for (const std::string& value : options[i]->results()) flag.set(value);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", shown_name(flag), error.what()));
-    }
+    std::vector<std::string> values = options[i]->results();
+    if (values.empty()) continue;
+    if (flags[i].takes != Flag::Takes::many) values = {values.back()};
+    parsed.settings.push_back({flags[i].name, std::move(values)});
   }
   return parsed;
 }

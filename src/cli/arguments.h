@@ -2,14 +2,13 @@
 
 #include <optional>
 
-#include "api/command.h"
+#include "api/settings.h"
 
 namespace servefit {
 
-/// A command with its options set from the command line.
 struct Parsed {
-  Invocation call;
-  bool json = false;
+  Command command;
+  Settings settings;
 };
 
 /// Prints the help or the version and returns nothing, if one was asked for. Throws InputError.

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "base/document.h"
+#include "api/run.h"
 #include "base/error.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
@@ -8,25 +8,19 @@
 namespace servefit {
 namespace {
 
-Outcome run_with_progress(const Invocation& call) {
+Finished run_with_progress(const Parsed& parsed) {
   ProgressLine line;
-  return call.run([&line](std::string_view task, double done) { line.show(task, done); });
+  return run_command(parsed.command, parsed.settings,
+                     [&line](std::string_view task, double done) { line.show(task, done); });
 }
 
 int run_program(std::vector<std::string> words) {
   const std::optional<Parsed> parsed = parse_arguments(std::move(words));
   if (!parsed) return 0;
-  const Outcome outcome = run_with_progress(parsed->call);
-  for (const std::string& warning : outcome.warnings) fmt::print(stderr, "servefit: {}\n", warning);
-  if (parsed->json) {
-    Node json = Node::map({{"schema", 1}});
-    const Node body = outcome.json();
-    for (const Node& field : body.fields()) json.append(field.key(), field);
-    write_output(to_json_text(json) + "\n");
-  } else {
-    write_output(outcome.raw ? outcome.raw() : to_text(outcome.page(false), output_style()));
-  }
-  return outcome.status;
+  const Finished run = run_with_progress(*parsed);
+  for (const std::string& warning : run.outcome.warnings) fmt::print(stderr, "servefit: {}\n", warning);
+  write_output(run.printed(run.form, output_style()));
+  return run.outcome.status;
 }
 
 int report_failure(const char* message, int status) {

@@ -24,6 +24,18 @@ struct Facts {
   std::vector<std::pair<std::string, std::string>> rows;
 };
 
+/// The few numbers that a reader should take away, set large.
+struct Headline {
+  struct Figure {
+    std::string label;
+    std::string value;
+    std::string aside;  ///< such as its limit or its interval
+  };
+  std::vector<Figure> figures;
+
+  Facts as_facts() const;
+};
+
 /// A column whose cells are all figures, blank or "-" is aligned right and sorts by number.
 struct Table {
   std::vector<std::string> columns;
@@ -40,6 +52,9 @@ struct Breakdown {
     std::string shown;  ///< the amount with its unit
   };
   std::vector<Share> shares;
+
+  /// Each share's part of the whole, from 0 to 1.
+  std::vector<double> parts() const;
 };
 
 struct Chart {
@@ -63,7 +78,7 @@ struct Chart {
   std::vector<Series> series;
 };
 
-using Block = std::variant<Heading, Paragraph, Facts, Table, Breakdown, Chart>;
+using Block = std::variant<Heading, Paragraph, Facts, Headline, Table, Breakdown, Chart>;
 
 struct Page {
   std::string title;
@@ -81,5 +96,9 @@ struct TerminalStyle {
 };
 
 std::string to_text(const Page& page, const TerminalStyle& style = {});
+/// GitHub's dialect.
+std::string to_markdown(const Page& page);
+/// One file that loads nothing else.
+std::string to_html(const Page& page);
 
 }  // namespace servefit

@@ -49,6 +49,8 @@ class TerminalWriter {
     for (const auto& [label, value] : facts.rows) wrapped("  " + padded(label, width + 2), value, "");
   }
 
+  void operator()(const Headline& headline) { (*this)(headline.as_facts()); }
+
   void operator()(const Table& table) {
     gap();
     std::vector<std::size_t> widths;
@@ -68,11 +70,10 @@ class TerminalWriter {
   }
 
   void operator()(const Breakdown& breakdown) {
-    double total = 0;
-    for (const auto& share : breakdown.shares) total += share.amount;
+    const std::vector<double> parts = breakdown.parts();
     Table table{{"", "", "share", ""}, {}};
     for (const auto& [label, amount, shown] : breakdown.shares) {
-      const double part = total > 0 ? std::clamp(amount / total, 0.0, 1.0) : 0;
+      const double part = parts[table.rows.size()];
       table.rows.push_back({label, shown, fmt::format("{:.0f}%", 100 * part),
                             std::string(static_cast<std::size_t>(std::lround(40 * part)), '#')});
     }
@@ -118,18 +119,6 @@ class TerminalWriter {
 };
 
 }  // namespace
-
-bool Table::is_numeric(std::size_t column) const {
-  bool any = false;
-  for (const auto& row : rows) {
-    const std::string& cell = row.at(column);
-    const std::size_t first = cell.find_first_not_of("+-$");
-    if (first == std::string::npos) continue;
-    if (cell[first] < '0' || cell[first] > '9' || cell.find(" x ") != std::string::npos) return false;
-    any = true;
-  }
-  return any;
-}
 
 std::string to_text(const Page& page, const TerminalStyle& style) {
   TerminalWriter writer(style);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "report/deployment.h"
 #include "report/explanation.h"
+#include "report/headline.h"
 
 namespace servefit {
 namespace {
@@ -173,6 +174,7 @@ Page plan_page(const PlanReport& report, bool full) {
   const Deployment* shown = plan.best() != nullptr ? plan.best() : (plan.nearest ? &*plan.nearest : nullptr);
   if (plan.best() != nullptr) {
     page.add(Paragraph{recommendation(request, *shown), Paragraph::Tone::lead});
+    if (full) page.add(deployment_headline(*shown, request.limits));
     add_deployment(page, *shown);
     std::vector<const Deployment*> rows;
     for (const Deployment& d : plan.plans) rows.push_back(&d);

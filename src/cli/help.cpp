@@ -1,0 +1,114 @@
+#include "cli/help.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "api/run.h"
+
+namespace servefit {
+namespace {
+
+constexpr std::size_t kHelpWidth = 100;
+constexpr std::size_t kHelpIndent = 28;
+
+struct HelpSection {
+  std::string_view title;
+  std::string_view flags;
+};
+
+// A command that deploys a model has too many flags for one list. Those not named here go under "Options".
+constexpr std::array<HelpSection, 10> kHelpSections = {{
+    {"Model and hardware", "model device engine gpus price deployment"},
+    {"Traffic",
+     "isl osl prefix rate concurrency requests trace mix length-ratio burstiness stagger seed images "
+     "image-size"},
+    {"Limits", "ttft tpot e2e percentile margin spare"},
+    {"Options", ""},
+    {"Workers",
+     "workers tp pp dp cp ep batch step-tokens max-model-len memory-fraction draft-tokens acceptance"},
+    {"Model formats and sources", "weights activations attention kv-cache models architecture"},
+    {"Kernel times", "engine-version tables strict curves basis calibration"},
+    {"Columns of a trace", "time-column input-column output-column prefix-column prefix-block time-unit"},
+    {"Output", "all explain timeline requests-csv chrome-trace export-workload launch"},
+    {"Output", "json csv markdown html"},
+}};
+
+std::string_view section_of(const Flag& flag, bool deploys) {
+  for (const HelpSection& section : kHelpSections) {
+    const auto names = split(section.flags, ' ');
+    if ((deploys || &section == &kHelpSections.back()) && std::ranges::count(names, flag.name) > 0)
+      return section.title;
+  }
+  return "Options";
+}
+
+// `text` in a column to the right of `start`.
+std::string help_entry(std::string start, std::string_view text, std::size_t indent) {
+  std::string out;
+  if (start.size() + 2 > indent && !start.empty()) out = std::exchange(start, "") + "\n";
+  start.resize(indent - 1, ' ');
+  for (const std::string_view word : split(text, ' ')) {
+    if (start.size() >= indent && start.size() + 1 + word.size() > kHelpWidth)
+      out += std::exchange(start, std::string(indent - 1, ' ')) + "\n";
+    start.append(" ").append(word);
+  }
+  return out + start + "\n";
+}
+
+std::string flag_usage(const Flag& flag) {
+  std::string usage = shown_name(flag);
+  if (!flag.positional && flag.takes != Flag::Takes::nothing) usage += " " + flag.value;
+  return flag.takes == Flag::Takes::many ? usage + "..." : usage;
+}
+
+// Whether it is another flag's twin for one pool, as --prefill-tp is of --tp.
+bool is_pool_twin(const Flag& flag, const std::vector<Flag>& flags) {
+  if (!flag.name.starts_with("prefill-") && !flag.name.starts_with("decode-")) return false;
+  return flag.help.starts_with("--") &&
+         std::ranges::count(flags, flag.name.substr(flag.name.find('-') + 1), &Flag::name) > 0;
+}
+
+}  // namespace
+
+std::string commands_help(const std::vector<Command>& all, const std::string& group) {
+  std::string help =
+      "servefit finds the deployment of a language model that carries the most traffic.\n\n"
+      "Usage: servefit COMMAND [FLAGS]     (servefit COMMAND --help shows its flags)\n\n";
+  for (const Command& command : all) {
+    if (command.name.starts_with(group)) help += fmt::format("  {:<14}{}\n", command.name, command.summary);
+  }
+  return help;
+}
+
+std::string command_help(const Command& command) {
+  const std::vector<Flag> flags = flags_of(command);
+  const bool deploys = std::ranges::count(flags, "isl", &Flag::name) > 0;
+  std::map<std::string_view, std::string> sections;
+  std::string usage = "servefit " + command.name;
+  std::string twins;
+  for (const Flag& flag : flags) {
+    if (flag.positional)
+      usage += fmt::format(fmt::runtime(flag.required ? " {}" : " [{}]"), flag_usage(flag));
+    if (is_pool_twin(flag, flags)) {
+      twins += " " + shown_name(flag);
+      continue;
+    }
+    const std::string text = flag.help + (flag.required && !flag.positional ? " (required)" : "");
+    sections[section_of(flag, deploys)] += help_entry("  " + flag_usage(flag), text, kHelpIndent);
+  }
+  if (!twins.empty())
+    sections["Workers"] += help_entry("", "For one pool of a disaggregated deployment:" + twins, 2);
+
+  std::string help = fmt::format("{}\n\nUsage: {} [FLAGS]\n", command.summary, usage);
+  for (const HelpSection& section : kHelpSections) {
+    if (const auto entries = sections.extract(section.title))
+      help += fmt::format("\n{}:\n{}", section.title, entries.mapped());
+  }
+  if (!command.examples.empty()) help += "\nExamples:\n";
+  for (const std::string& example : command.examples) help += "  " + example + "\n";
+  return help;
+}
+
+}  // namespace servefit

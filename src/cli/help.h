@@ -1,0 +1,12 @@
+#pragma once
+
+#include "api/command.h"
+
+namespace servefit {
+
+/// The commands whose names start with `group`.
+std::string commands_help(const std::vector<Command>& all, const std::string& group);
+
+std::string command_help(const Command& command);
+
+}  // namespace servefit
