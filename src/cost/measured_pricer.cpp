@@ -87,8 +87,11 @@ class MeasuredPricer : public Pricer {
     if (!time) return {};
     return *time + std::max(wanted.fixed - known.fixed, Seconds{});
   }
-  std::optional<Seconds> look_up(const KernelTable& table, const Shape& /*shape*/,
+  std::optional<Seconds> look_up(const KernelTable& table, const Shape& shape,
                                  const Collective& given) const {
+    if (given.stride == 1) {
+      if (const auto time = table.time_of(database_.device(), shape)) return time;
+    }
     return transfer(table, given, {given.kind, given.size});
   }
   std::optional<Seconds> look_up(const KernelTable& table, const Shape& /*shape*/,

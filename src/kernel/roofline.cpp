@@ -8,6 +8,7 @@
 #include "kernel/roofline.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kernel/links.h"
@@ -46,14 +47,24 @@ Work work_for(const Attention& s) {
           s.compute};
 }
 
+// A price asks for this on every call, and two powers cost more than the rest of it.
+double busiest_of(int gpus) {
+  static const auto known = [] {
+    std::array<double, 129> deviations{};
+    for (std::size_t n = 0; n < deviations.size(); ++n)
+      deviations[n] = expected_maximum(static_cast<double>(n));
+    return deviations;
+  }();
+  return gpus < std::ssize(known) ? known.at(gpus) : expected_maximum(gpus);
+}
+
 Work work_for(const Experts& s) {
   const double tokens = at_least_one(s.tokens);
   const double local = static_cast<double>(s.experts) / s.ep;
   const double mean = tokens * s.top_k / s.ep;
   const double variance = (mean + std::pow(kPopularitySpread * mean, 2) / local) * (1 - 1.0 / s.ep);
   const double most = tokens * std::min<double>(s.top_k, local);
-  const double picks =
-      std::clamp(mean + expected_maximum(s.ep) * std::sqrt(variance), 1.0, at_least_one(most));
+  const double picks = std::clamp(mean + busiest_of(s.ep) * std::sqrt(variance), 1.0, at_least_one(most));
   const double missed = std::pow(1 - static_cast<double>(s.top_k) / s.experts, tokens * picks / mean);
   const double touched = at_least_one(local * (1 - missed));
   const auto hidden = static_cast<double>(s.hidden);

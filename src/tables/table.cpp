@@ -12,7 +12,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
 
 #include "kernel/roofline.h"
 
@@ -20,6 +20,7 @@ namespace servefit {
 namespace {
 
 constexpr Seconds kIdealLaunch = microseconds(3);
+constexpr std::size_t kInterpolatedLevels = 5;
 
 struct KeyOf {
   template <class... Sizes>
@@ -119,6 +120,13 @@ std::vector<KeyedRow> ranked_rows(const std::vector<KernelRow>& rows) {
   return keyed;
 }
 
+std::size_t series_hash(const TableKey& key) {
+  std::uint64_t hash = 0;
+  for (std::size_t level = 0; level < key.series; ++level)
+    hash = std::rotl(hash, 19) ^ std::bit_cast<std::uint64_t>(key.at[level]);
+  return (hash ^ hash >> 32U) * 0x9E3779B97F4A7C15U >> 32U;
+}
+
 /// The last of `count` sorted values that is at most `wanted`, or the first. Its steps do not branch.
 std::uint32_t last_at_most(const double* values, std::uint32_t first, std::uint32_t count, double wanted) {
   while (count > 1) {
@@ -156,6 +164,7 @@ std::string describe(const Shape& shape) { return std::visit(ShapeText{}, shape)
 KernelTable::KernelTable(const Device& device, const std::vector<KernelRow>& rows, History history)
     : history_(std::move(history)) {
   TableKey last;
+  std::vector<Series> series;
   for (const auto& [key, given] : ranked_rows(rows)) {
     levels_.resize(key.levels);
     std::size_t level = 0;
@@ -165,10 +174,14 @@ KernelTable::KernelTable(const Device& device, const std::vector<KernelRow>& row
       ++history_.duplicates;
       continue;
     }
+    if (level < key.series || series.empty()) {
+      series.push_back({key, {static_cast<std::uint32_t>(levels_[key.series].at.size())}});
+    }
     for (; level < key.levels; ++level) {
       levels_[level].at.push_back(key.at[level]);
       if (level + 1 < key.levels) levels_[level].children.push_back(levels_[level + 1].at.size());
     }
+    series.back().loads.end = levels_[key.series].at.size();
     KernelRow& row = rows_.emplace_back(*given);
     const Seconds floor = roofline(device, row.shape);
     if (row.time < floor) {
@@ -182,49 +195,107 @@ KernelTable::KernelTable(const Device& device, const std::vector<KernelRow>& row
     levels_[level - 1].children.push_back(levels_[level].at.size());
   }
   if (points_.empty()) return;
+  index_series(series);
+  large_size_slowdown_ = large_size_slowdown();
+}
+
+double KernelTable::large_size_slowdown() const {
   const double most = std::ranges::max(points_, {}, &Point::ideal).ideal;
   std::vector<double> slowdowns;
   for (const Point& point : points_) {
     if (point.ideal >= most / 16) slowdowns.push_back(point.time / point.ideal);
   }
-  large_size_slowdown_ = median_of(std::move(slowdowns));
+  return median_of(std::move(slowdowns));
 }
 
-KernelTable::Point KernelTable::blend(const TableKey& key, std::size_t level, std::uint32_t begin,
-                                      std::uint32_t end, bool& beyond) const {
-  for (;; ++level) {
-    const Level& nodes = levels_[level];
-    const double wanted = key.at[level];
-    const std::uint32_t low = last_at_most(nodes.at.data(), begin, end - begin, wanted);
-    const bool leaf = level + 1 == key.levels;
-    if (nodes.at[low] != wanted) {
-      if (level < key.exact) return {};
-      if (wanted > nodes.at[low] && low + 1 < end) {
-        const auto child = [&](std::uint32_t node) {
-          return leaf ? points_[node]
-                      : blend(key, level + 1, nodes.children[node], nodes.children[node + 1], beyond);
-        };
-        const double share = (wanted - nodes.at[low]) / (nodes.at[low + 1] - nodes.at[low]);
-        const Point a = child(low);
-        const Point b = child(low + 1);
-        return {a.time + share * (b.time - a.time), a.ideal + share * (b.ideal - a.ideal)};
-      }
-      beyond = true;
-    }
-    if (leaf) return points_[low];
-    begin = nodes.children[low];
-    end = nodes.children[low + 1];
+void KernelTable::index_series(const std::vector<Series>& all) {
+  series_.resize(std::bit_ceil(3 * all.size()));
+  for (const Series& series : all) {
+    std::size_t place = series_hash(series.key);
+    while (series_[place &= series_.size() - 1].loads.end > 0) ++place;
+    series_[place] = series;
   }
+}
+
+KernelTable::Nodes KernelTable::find_series(const TableKey& key) const {
+  for (std::size_t place = series_hash(key);; ++place) {
+    const Series& series = series_[place & (series_.size() - 1)];
+    if (series.loads.end == 0 || key.shares(series.key, key.series)) return series.loads;
+  }
+}
+
+/// What a query has found so far. Most grids are regular, so one branch's place at a level is a good guess
+/// for the next branch's.
+struct KernelTable::Walk {
+  struct Place {
+    std::uint32_t offset = 0;
+    double low = -1;  ///< the sizes on either side of the wanted one
+    double high = -1;
+    double share = 0;
+  };
+
+  /// The node at or before the wanted size, and the share of the way to the next.
+  [[gnu::always_inline]] std::pair<std::uint32_t, double> locate(std::size_t level, const double* at,
+                                                                 Nodes nodes) {
+    Place& place = places[key.levels - 1 - level];
+    std::uint32_t node = nodes.begin + place.offset;
+    if (node + 1 < nodes.end && at[node] == place.low && at[node + 1] == place.high)
+      return {node, place.share};
+    const double wanted = key.at[level];
+    node = last_at_most(at, nodes.begin, nodes.end - nodes.begin, wanted);
+    if (wanted < at[node] || node + 1 == nodes.end) {
+      beyond = beyond || wanted != at[node];
+      return {node, 0};
+    }
+    place = {node - nodes.begin, at[node], at[node + 1], (wanted - at[node]) / (at[node + 1] - at[node])};
+    return {node, place.share};
+  }
+
+  const TableKey& key;
+  bool beyond = false;
+  std::array<Place, kInterpolatedLevels> places{};  ///< from the last level up
+};
+
+KernelTable::Point KernelTable::blend(Walk& walk, std::size_t level, Nodes nodes) const {
+  const auto mix = [](const Point& a, const Point& b, double share) {
+    return Point{a.time + share * (b.time - a.time), a.ideal + share * (b.ideal - a.ideal)};
+  };
+  const std::size_t last = walk.key.levels - 1U;
+  const auto leaf = [&](Nodes rows) {
+    const auto [row, share] = walk.locate(last, levels_[last].at.data(), rows);
+    return mix(points_[row], points_[std::min(row + 1, rows.end - 1)], share);
+  };
+  if (level == last) return leaf(nodes);
+  const auto [node, share] = walk.locate(level, levels_[level].at.data(), nodes);
+  const std::uint32_t* children = &levels_[level].children[node];
+  const auto child = [&](int which) {
+    const Nodes below{children[which], children[which + 1]};
+    return level + 1 == last ? leaf(below) : blend(walk, level + 1, below);
+  };
+  const Point first = child(0);
+  return share == 0 ? first : mix(first, child(1), share);
 }
 
 std::optional<Seconds> KernelTable::time_of(const Device& device, const Shape& shape) const {
   const TableKey key = key_of(shape);
   if (key.levels != levels_.size()) return {};
   const auto* attention = std::get_if<Attention>(&shape);
-  bool beyond = false;
-  const Point point = blend(key, 0, 0, levels_.front().at.size(), beyond);
-  if (point.time == 0) return {};
-  if (!beyond && attention == nullptr) return Seconds{point.time};
+  Walk walk{key};
+  Nodes nodes = find_series(key);
+  std::size_t level = key.series;
+  if (nodes.end == 0) {
+    nodes = {0, static_cast<std::uint32_t>(levels_.front().at.size())};
+    for (level = 0; level < key.exact; ++level) {
+      const Level& above = levels_[level];
+      const std::uint32_t node =
+          last_at_most(above.at.data(), nodes.begin, nodes.end - nodes.begin, key.at[level]);
+      if (above.at[node] != key.at[level]) return {};
+      nodes = {above.children[node], above.children[node + 1]};
+    }
+  }
+  const Point point = blend(walk, level, nodes);
+  const bool beyond = walk.beyond;
+  if (!beyond && (attention == nullptr || attention->phase == Phase::decode)) return Seconds{point.time};
   if (attention == nullptr) {
     const Seconds floor = roofline(device, shape);
     return std::max(floor, (floor + kIdealLaunch) * (point.time / point.ideal));
@@ -232,7 +303,6 @@ std::optional<Seconds> KernelTable::time_of(const Device& device, const Shape& s
   Attention as_measured = *attention;
   as_measured.compute = as_measured.cache;
   const Seconds floor = roofline(device, as_measured);
-  if (!beyond && attention->phase == Phase::decode) return std::max(floor, Seconds{point.time});
   const double ideal = (floor + kIdealLaunch).value;
   const double time = point.time * (ideal / point.ideal);
   if (!beyond || ideal < point.ideal) return std::max(floor, Seconds{time});

@@ -76,13 +76,27 @@ class KernelTable {
     std::vector<std::uint32_t> children;  ///< where each node's children start, and then where the last's end
   };
 
-  Point blend(const TableKey& key, std::size_t level, std::uint32_t begin, std::uint32_t end,
-              bool& beyond) const;
+  struct Nodes {
+    std::uint32_t begin = 0;
+    std::uint32_t end = 0;
+  };
+  /// Where the loads of one series start, in a hash table that spares the search of the levels above.
+  struct Series {
+    TableKey key;
+    Nodes loads;
+  };
+  struct Walk;
+
+  void index_series(const std::vector<Series>& all);
+  double large_size_slowdown() const;
+  Nodes find_series(const TableKey& key) const;
+  Point blend(Walk& walk, std::size_t level, Nodes nodes) const;
 
   std::vector<KernelRow> rows_;
   History history_;
   std::vector<Level> levels_;
   std::vector<Point> points_;
+  std::vector<Series> series_;  ///< open addressing; a free place has no loads
   double large_size_slowdown_ = 1;
 };
 

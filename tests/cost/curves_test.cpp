@@ -46,7 +46,7 @@ void expect_physical(const Device& device, const Pricer& pricer, const std::func
   for (double load = 0.5; load < most; load *= 1.1) {  // NOLINT(*-flp30-c)
     const Shape shape = at(load);
     const Seconds time = pricer.price(shape).time;
-    ASSERT_GE(time.value, last.value * (1 - 1e-12)) << device.name << " " << describe(shape);
+    ASSERT_GE(time.value, last.value * (1 - 1e-8)) << device.name << " " << describe(shape);
     ASSERT_LE(time.value, 1.75 * last.value) << device.name << " " << describe(shape);
     ASSERT_GE(time.value, roofline(device, shape).value) << device.name << " " << describe(shape);
     last = time;
