@@ -23,6 +23,9 @@
   wall_ms: 1000
   run: plan --model deepseek-ai/DeepSeek-V3 --device h100_sxm --engine trtllm --gpus 10000 --isl 8192
     --osl 1024 --ttft 5000 --tpot 50 --kv-cache fp8
+- name: tables query
+  wall_ms: 50
+  run: tables query gemm --device h200_sxm --dtype fp8 --m 64 --n 4096 --k 4096
 - name: devices
   wall_ms: 50
   run: devices

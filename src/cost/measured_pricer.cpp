@@ -23,16 +23,10 @@ class MeasuredPricer : public Pricer {
     const KernelVariant variant = variant_of(database_.device(), shape);
     const KernelTable* table = tables_.get(variant, [&](auto& notes) { return find_table(variant, notes); });
     if (table != nullptr) {
-      const auto time = std::visit([&](const auto& s) { return look_up(*table, shape, s); }, shape);
-      if (time) return {*time, Basis::measured};
+      const Seconds time = std::visit([&](const auto& s) { return look_up(*table, shape, s); }, shape);
+      if (time.value > 0) return {time, Basis::measured};
     }
-    // Passes over memory and copies are worked out from the device's rates wherever they have no table.
-    if (options_.strict && variant.family != KernelFamily::elementwise &&
-        variant.family != KernelFamily::copy) {
-      throw InputError(fmt::format("{}: no {} rows for {} on {} cover {}; drop --strict to use fitted curves",
-                                   options_.tables, describe(variant), options_.engine,
-                                   database_.device().name, describe(shape)));
-    }
+    if (options_.strict) refuse_unless_exempt(variant, shape);
     return next_->price(shape);
   }
 
@@ -45,57 +39,63 @@ class MeasuredPricer : public Pricer {
   }
 
  private:
-  std::optional<Seconds> look_up(const KernelTable& table, const Shape& shape, const auto& /*same*/) const {
-    return table.time_of(database_.device(), shape);
+  // Passes over memory and copies are worked out from the device's rates wherever they have no table.
+  void refuse_unless_exempt(const KernelVariant& variant, const Shape& shape) const {
+    if (variant.family == KernelFamily::elementwise || variant.family == KernelFamily::copy) return;
+    if (plain_time(database_.device(), shape).value == 0) return;  // a group of one GPU
+    throw InputError(fmt::format("{}: no {} rows for {} on {} cover {}; drop --strict to use fitted curves",
+                                 options_.tables, describe(variant), options_.engine, database_.device().name,
+                                 describe(shape)));
+  }
+
+  // Each look_up gives zero if the table does not cover the shape.
+  Seconds look_up(const KernelTable& table, const Shape& shape, const auto& /*same*/) const {
+    return table.time_or_zero(database_.device(), shape);
   }
 
   // The few keys that a window leaves are priced as a short sequence if the window itself was not measured.
-  std::optional<Seconds> look_up(const KernelTable& table, const Shape& shape, const Attention& given) const {
-    if (given.window == 0) return table.time_of(database_.device(), shape);
+  Seconds look_up(const KernelTable& table, const Shape& shape, const Attention& given) const {
+    if (given.window == 0) return table.time_or_zero(database_.device(), shape);
     const double most =
         std::max(0.0, static_cast<double>(given.window) - (given.phase == Phase::decode ? given.queries : 0));
     Attention capped = given;
     capped.cached = std::min(given.cached, most);
-    if (given.kind == AttentionKind::sparse_mla) return table.time_of(database_.device(), capped);
-    if (const auto time = table.time_of(database_.device(), shape)) return time;
+    if (given.kind == AttentionKind::sparse_mla) return table.time_or_zero(database_.device(), capped);
+    if (const Seconds time = table.time_or_zero(database_.device(), shape); time.value > 0) return time;
     capped.window = 0;
-    const auto time = table.time_of(database_.device(), capped);
-    if (!time) return {};
-    return *time *
+    const Seconds time = table.time_or_zero(database_.device(), capped);
+    return time *
            std::min(1.0, plain_time(database_.device(), given) / plain_time(database_.device(), capped));
   }
 
   // Most tables do not say whether a layer is gated, so the other form stands in, scaled by its work.
-  std::optional<Seconds> look_up(const KernelTable& table, const Shape& shape, const Experts& given) const {
-    if (const auto time = table.time_of(database_.device(), shape)) return time;
+  Seconds look_up(const KernelTable& table, const Shape& shape, const Experts& given) const {
+    if (const Seconds time = table.time_or_zero(database_.device(), shape); time.value > 0) return time;
     Experts other = given;
     other.gated = !given.gated;
-    const auto time = table.time_of(database_.device(), other);
-    if (!time) return {};
-    return *time * (plain_time(database_.device(), given) / plain_time(database_.device(), other));
+    const Seconds time = table.time_or_zero(database_.device(), other);
+    return time * (plain_time(database_.device(), given) / plain_time(database_.device(), other));
   }
 
   template <class S>
-  std::optional<Seconds> transfer(const KernelTable& table, const S& given, S measured) const {
-    if (given.gpus < 2) return Seconds{};
+  Seconds transfer(const KernelTable& table, const S& given, S measured) const {
+    if (given.gpus < 2) return {};
     const Device& device = database_.device();
     measured.gpus = std::get<S>(table.rows().back().shape).gpus;
     const Transfer wanted = transfer_of(device, given);
     const Transfer known = transfer_of(device, measured);
-    const auto time =
-        table.time_of(device, scaled(measured, known.moving.value > 0 ? wanted.moving / known.moving : 1));
-    if (!time) return {};
-    return *time + std::max(wanted.fixed - known.fixed, Seconds{});
+    const Seconds time = table.time_or_zero(
+        device, scaled(measured, known.moving.value > 0 ? wanted.moving / known.moving : 1));
+    if (time.value == 0) return {};
+    return time + std::max(wanted.fixed - known.fixed, Seconds{});
   }
-  std::optional<Seconds> look_up(const KernelTable& table, const Shape& shape,
-                                 const Collective& given) const {
+  Seconds look_up(const KernelTable& table, const Shape& shape, const Collective& given) const {
     if (given.stride == 1) {
-      if (const auto time = table.time_of(database_.device(), shape)) return time;
+      if (const Seconds time = table.time_or_zero(database_.device(), shape); time.value > 0) return time;
     }
     return transfer(table, given, {given.kind, given.size});
   }
-  std::optional<Seconds> look_up(const KernelTable& table, const Shape& /*shape*/,
-                                 const ExpertExchange& given) const {
+  Seconds look_up(const KernelTable& table, const Shape& /*shape*/, const ExpertExchange& given) const {
     ExpertExchange measured = given;
     measured.dispatch = std::get<ExpertExchange>(table.rows().back().shape).dispatch;
     return transfer(table, given, measured);

@@ -9,8 +9,6 @@
 // the further work is charged at no less than half the efficiency of the table's largest rows.
 #include "tables/table.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 
@@ -20,76 +18,6 @@ namespace servefit {
 namespace {
 
 constexpr Seconds kIdealLaunch = microseconds(3);
-constexpr std::size_t kInterpolatedLevels = 5;
-
-struct KeyOf {
-  template <class... Sizes>
-  static TableKey make(std::uint8_t exact, std::uint8_t series, Sizes... sizes) {
-    return {{static_cast<double>(sizes)...}, exact, series, sizeof...(sizes)};
-  }
-  static double whole(double count) { return std::max(1.0, count); }
-
-  TableKey operator()(const Gemm& s) const {
-    if (is_batched(s)) return make(2, 3, s.n, s.k, s.groups, whole(s.m));
-    return make(0, 2, s.n * s.groups, s.k, whole(s.m));
-  }
-  TableKey operator()(const Experts& s) const {
-    return make(7, 7, s.gated, s.hidden, s.width, s.experts, s.top_k, s.tp, s.ep, whole(s.tokens));
-  }
-  TableKey operator()(const Attention& s) const {
-    const double group = 1.0 * s.heads / s.kv_heads;
-    const double queries = whole(s.queries);
-    const bool sparse = s.kind == AttentionKind::sparse_mla;
-    const std::int64_t window = sparse ? 0 : s.window;
-    const int dims = s.key_dim + s.value_dim;
-    if (s.phase == Phase::decode && s.kind != AttentionKind::encoder) {
-      return make(2, 4, dims, window, s.kv_heads, group * queries, whole(s.sequences), s.cached + queries);
-    }
-    if (sparse || s.kind == AttentionKind::indexer) {
-      return make(2, 4, dims, window, s.kv_heads, group, whole(s.sequences), queries, s.cached);
-    }
-    return make(2, 4, dims, window, s.kv_heads, group, whole(s.sequences), s.cached + queries);
-  }
-  TableKey operator()(const Scan& s) const {
-    return make(2, 4, s.key_dim, s.value_dim, s.heads, s.key_heads, whole(s.tokens));
-  }
-  TableKey operator()(const Elementwise& s) const { return make(0, 0, s.traffic.value); }
-  TableKey operator()(const Collective& s) const { return make(1, 1, s.gpus, s.size.value); }
-  TableKey operator()(const ExpertExchange& s) const {
-    return make(1, 4, s.gpus, s.top_k, s.hidden, s.experts, whole(s.tokens));
-  }
-  TableKey operator()(const Copy& s) const { return make(1, 1, s.span, s.size.value); }
-};
-
-struct ShapeText {
-  std::string operator()(const Gemm& s) const {
-    return fmt::format("m {}, n {}, k {}", s.m, s.n, s.k) +
-           (s.groups > 1 ? fmt::format(", {} groups", s.groups) : "");
-  }
-  std::string operator()(const Experts& s) const {
-    return fmt::format("{} tokens, hidden {}, width {}, {} of {} experts, tp {}, ep {}", s.tokens, s.hidden,
-                       s.width, s.top_k, s.experts, s.tp, s.ep);
-  }
-  std::string operator()(const Attention& s) const {
-    return fmt::format("batch {}, {} new and {} cached tokens, {} heads of {}, {} KV heads", s.sequences,
-                       s.queries, s.cached, s.heads, s.key_dim, s.kv_heads) +
-           (s.window > 0 ? fmt::format(", window {}", s.window) : "");
-  }
-  std::string operator()(const Scan& s) const {
-    return fmt::format("{} tokens, {} heads of {} x {}", s.tokens, s.heads, s.key_dim, s.value_dim);
-  }
-  std::string operator()(const Elementwise& s) const { return fmt::format("{} bytes", s.traffic.value); }
-  std::string operator()(const Collective& s) const {
-    return fmt::format("{} bytes, {} GPUs", s.size.value, s.gpus);
-  }
-  std::string operator()(const ExpertExchange& s) const {
-    return fmt::format("{} tokens, hidden {}, {} of {} experts, {} GPUs", s.tokens, s.hidden, s.top_k,
-                       s.experts, s.gpus);
-  }
-  std::string operator()(const Copy& s) const {
-    return fmt::format("{} bytes across {} GPUs", s.size.value, s.span);
-  }
-};
 
 using KeyedRow = std::pair<TableKey, const KernelRow*>;
 
@@ -139,27 +67,11 @@ std::uint32_t last_at_most(const double* values, std::uint32_t first, std::uint3
 
 }  // namespace
 
-TableKey key_of(const Shape& shape) { return std::visit(KeyOf{}, shape); }
-
-std::vector<RowRun> runs_of(RowRun rows, std::size_t levels) {
-  std::vector<RowRun> runs;
-  while (!rows.empty()) {
-    const TableKey key = key_of(rows.front().shape);
-    const auto end = std::ranges::find_if(
-        rows, [&](const KernelRow& row) { return !key.shares(key_of(row.shape), levels); });
-    runs.emplace_back(rows.begin(), end);
-    rows = {end, rows.end()};
-  }
-  return runs;
-}
-
 double median_of(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::ranges::nth_element(values, middle);
   return *middle;
 }
-
-std::string describe(const Shape& shape) { return std::visit(ShapeText{}, shape); }
 
 KernelTable::KernelTable(const Device& device, const std::vector<KernelRow>& rows, History history)
     : history_(std::move(history)) {
@@ -217,10 +129,12 @@ void KernelTable::index_series(const std::vector<Series>& all) {
   }
 }
 
-KernelTable::Nodes KernelTable::find_series(const TableKey& key) const {
+inline KernelTable::Nodes KernelTable::find_series(const TableKey& key) const {
   for (std::size_t place = series_hash(key);; ++place) {
     const Series& series = series_[place & (series_.size() - 1)];
-    if (series.loads.end == 0 || key.shares(series.key, key.series)) return series.loads;
+    bool same = true;
+    for (std::size_t level = 0; level < key.series; ++level) same &= series.key.at[level] == key.at[level];
+    if (same || series.loads.end == 0) return series.loads;
   }
 }
 
@@ -228,59 +142,70 @@ KernelTable::Nodes KernelTable::find_series(const TableKey& key) const {
 /// for the next branch's.
 struct KernelTable::Walk {
   struct Place {
-    std::uint32_t offset = 0;
-    double low = -1;  ///< the sizes on either side of the wanted one
-    double high = -1;
-    double share = 0;
+    std::uint32_t offset;
+    double low;  ///< the sizes on either side of the wanted one
+    double high;
+    double share;
   };
+
+  explicit Walk(const TableKey& wanted) : key(wanted) {}
 
   /// The node at or before the wanted size, and the share of the way to the next.
   [[gnu::always_inline]] std::pair<std::uint32_t, double> locate(std::size_t level, const double* at,
                                                                  Nodes nodes) {
-    Place& place = places[key.levels - 1 - level];
-    std::uint32_t node = nodes.begin + place.offset;
-    if (node + 1 < nodes.end && at[node] == place.low && at[node + 1] == place.high)
-      return {node, place.share};
+    Place& place = places[level];
+    std::uint32_t node = 0;
+    if ((known >> level & 1U) != 0) {
+      node = nodes.begin + place.offset;
+      if (node + 1 < nodes.end && at[node] == place.low && at[node + 1] == place.high)
+        return {node, place.share};
+    }
     const double wanted = key.at[level];
     node = last_at_most(at, nodes.begin, nodes.end - nodes.begin, wanted);
     if (wanted < at[node] || node + 1 == nodes.end) {
       beyond = beyond || wanted != at[node];
       return {node, 0};
     }
+    known |= 1U << level;
     place = {node - nodes.begin, at[node], at[node + 1], (wanted - at[node]) / (at[node + 1] - at[node])};
     return {node, place.share};
   }
 
+  /// Adds one run of rows to the sum.
+  [[gnu::always_inline]] void add(const KernelTable& table, Nodes rows, double weight) {
+    const auto [row, share] = locate(key.levels - 1U, table.levels_.back().at.data(), rows);
+    const Point& a = table.points_[row];
+    const Point& b = table.points_[std::min(row + 1, rows.end - 1)];
+    sum.time += weight * (a.time + share * (b.time - a.time));
+    sum.ideal += weight * (a.ideal + share * (b.ideal - a.ideal));
+  }
+
   const TableKey& key;
+  Point sum;
   bool beyond = false;
-  std::array<Place, kInterpolatedLevels> places{};  ///< from the last level up
+  unsigned known = 0;  ///< a bit for each level whose place is set
+  std::array<Place, TableKey::kLevels> places;
 };
 
-KernelTable::Point KernelTable::blend(Walk& walk, std::size_t level, Nodes nodes) const {
-  const auto mix = [](const Point& a, const Point& b, double share) {
-    return Point{a.time + share * (b.time - a.time), a.ideal + share * (b.ideal - a.ideal)};
-  };
+void KernelTable::blend(Walk& walk, std::size_t level, Nodes nodes, double weight) const {
   const std::size_t last = walk.key.levels - 1U;
-  const auto leaf = [&](Nodes rows) {
-    const auto [row, share] = walk.locate(last, levels_[last].at.data(), rows);
-    return mix(points_[row], points_[std::min(row + 1, rows.end - 1)], share);
-  };
-  if (level == last) return leaf(nodes);
+  if (level == last) return walk.add(*this, nodes, weight);
   const auto [node, share] = walk.locate(level, levels_[level].at.data(), nodes);
   const std::uint32_t* children = &levels_[level].children[node];
-  const auto child = [&](int which) {
-    const Nodes below{children[which], children[which + 1]};
-    return level + 1 == last ? leaf(below) : blend(walk, level + 1, below);
-  };
-  const Point first = child(0);
-  return share == 0 ? first : mix(first, child(1), share);
+  if (level + 1 == last) {
+    walk.add(*this, {children[0], children[1]}, weight * (1 - share));
+    if (share > 0) walk.add(*this, {children[1], children[2]}, weight * share);
+  } else {
+    blend(walk, level + 1, {children[0], children[1]}, weight * (1 - share));
+    if (share > 0) blend(walk, level + 1, {children[1], children[2]}, weight * share);
+  }
 }
 
-std::optional<Seconds> KernelTable::time_of(const Device& device, const Shape& shape) const {
+Seconds KernelTable::time_or_zero(const Device& device, const Shape& shape) const {
   const TableKey key = key_of(shape);
   if (key.levels != levels_.size()) return {};
   const auto* attention = std::get_if<Attention>(&shape);
-  Walk walk{key};
+  Walk walk(key);
   Nodes nodes = find_series(key);
   std::size_t level = key.series;
   if (nodes.end == 0) {
@@ -293,7 +218,8 @@ std::optional<Seconds> KernelTable::time_of(const Device& device, const Shape& s
       nodes = {above.children[node], above.children[node + 1]};
     }
   }
-  const Point point = blend(walk, level, nodes);
+  blend(walk, level, nodes, 1);
+  const Point& point = walk.sum;
   const bool beyond = walk.beyond;
   if (!beyond && (attention == nullptr || attention->phase == Phase::decode)) return Seconds{point.time};
   if (attention == nullptr) {

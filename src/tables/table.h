@@ -1,41 +1,16 @@
 // One variant's measured rows, indexed for interpolation.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "tables/rows.h"
+#include "tables/key.h"
 
 namespace servefit {
 
-/// A shape's place in its table. The first levels must match a row; the rest are interpolated.
-struct TableKey {
-  static constexpr std::size_t kLevels = 8;
-  std::array<double, kLevels> at{};
-  std::uint8_t exact = 0;   ///< levels that must match
-  std::uint8_t series = 0;  ///< levels that the model fixes; the others follow the load
-  std::uint8_t levels = 0;
-
-  bool shares(const TableKey& other, std::size_t count) const {
-    return std::equal(at.begin(), at.begin() + count, other.at.begin());
-  }
-};
-
-TableKey key_of(const Shape& shape);
-
-using RowRun = std::span<const KernelRow>;
-
-/// Splits sorted rows wherever one of their first `levels` sizes changes.
-std::vector<RowRun> runs_of(RowRun rows, std::size_t levels);
-
 /// The upper median. `values` must not be empty.
 double median_of(std::vector<double> values);
-
-/// For people: "m 16, n 4096, k 4096".
-std::string describe(const Shape& shape);
 
 /// Immutable once built, so any number of threads may read it.
 class KernelTable {
@@ -61,7 +36,13 @@ class KernelTable {
 
   /// Exact at a row, linear between rows, and beyond the edge scaled by the roofline. Empty if no row matches
   /// the shape's exact levels.
-  std::optional<Seconds> time_of(const Device& device, const Shape& shape) const;
+  std::optional<Seconds> time_of(const Device& device, const Shape& shape) const {
+    const Seconds time = time_or_zero(device, shape);
+    return time.value > 0 ? std::optional(time) : std::nullopt;
+  }
+
+  /// The same with zero for empty, which is some 20 ns quicker to pass on.
+  Seconds time_or_zero(const Device& device, const Shape& shape) const;
 
   /// The median time of the rows with the least work.
   Seconds small_size_floor() const;
@@ -90,7 +71,7 @@ class KernelTable {
   void index_series(const std::vector<Series>& all);
   double large_size_slowdown() const;
   Nodes find_series(const TableKey& key) const;
-  Point blend(Walk& walk, std::size_t level, Nodes nodes) const;
+  void blend(Walk& walk, std::size_t level, Nodes nodes, double weight) const;
 
   std::vector<KernelRow> rows_;
   History history_;
