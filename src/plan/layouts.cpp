@@ -36,7 +36,55 @@ std::vector<int> expert_widths(const Platform& platform, const PoolChoice& pins,
   return widths;
 }
 
+// vLLM and SGLang split a cache by token inside a tensor-parallel group of tp x cp GPUs.
+std::optional<std::string> context_fault(const Platform& platform, Role role, const Layout& layout) {
+  const ModelTraits& traits = platform.traits();
+  if (platform.engine() == Engine::trtllm) {
+    return "TensorRT-LLM has no context parallelism that splits both prompts and the cache; try cp 1";
+  }
+  const bool by_heads_too = platform.engine() == Engine::vllm && role == Role::both;
+  if (traits.windowed || traits.sparse_attention || (!traits.latent_attention && !by_heads_too)) {
+    return fmt::format("{} cannot split this model's cache by token here; try cp 1",
+                       name_of(platform.engine()));
+  }
+  if (layout.tp < traits.kv_heads || traits.heads % (layout.tp * layout.cp) != 0) {
+    return fmt::format(
+        "cp needs tp of at least the {} KV heads, and tp x cp to divide the {} heads; try cp 1",
+        traits.kv_heads, traits.heads);
+  }
+  return {};
+}
+
+std::optional<std::string> pipeline_fault(const Platform& platform, Role role) {
+  const Engine engine = platform.engine();
+  const bool hybrid = platform.traits().windowed || platform.traits().recurrent;
+  if (engine != Engine::trtllm && role == Role::decode) {
+    return fmt::format("{} cannot hand a cache to a pipelined decode worker in general; try pp 1",
+                       name_of(engine));
+  }
+  if (engine == Engine::vllm && role == Role::prefill && hybrid) {
+    return "vLLM cannot send a windowed or recurrent cache from a pipeline; try pp 1";
+  }
+  if (engine == Engine::sglang && role == Role::both && platform.speculation().draft > 0) {
+    return "SGLang does not speculate in a pipeline; try pp 1";
+  }
+  return {};
+}
+
 }  // namespace
+
+std::optional<std::string> launch_fault(const Platform& platform, Role role, const Layout& layout,
+                                        const PoolChoice& pins) {
+  if (layout.cp > 1 && !pins.cp) {
+    if (auto fault = context_fault(platform, role, layout)) return fault;
+  }
+  return layout.pp > 1 && !pins.pp ? pipeline_fault(platform, role) : std::nullopt;
+}
+
+// SGLang ends a sequence two tokens short of its context, and counts draft tokens as part of it.
+int reserved_tokens(const Platform& platform) {
+  return platform.engine() == Engine::sglang ? std::max(2, platform.speculation().step_tokens()) : 0;
+}
 
 std::optional<std::string> engine_fault(const Platform& platform, const Layout& layout) {
   if (platform.engine() == Engine::vllm && layout.ep > 1 && layout.ep != layout.stage_gpus()) {

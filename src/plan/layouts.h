@@ -20,6 +20,14 @@ std::vector<Layout> candidate_layouts(const Platform& platform, const PoolChoice
 /// Why the platform's engine has no flags for this layout; or nothing.
 std::optional<std::string> engine_fault(const Platform& platform, const Layout& layout);
 
+/// The further limits of the engines on context parallelism and pipelines. A size that `pins` states is
+/// exempt, so that it can still be studied.
+std::optional<std::string> launch_fault(const Platform& platform, Role role, const Layout& layout,
+                                        const PoolChoice& pins = {});
+
+/// Tokens that the engine's maximum length must have beyond a request's prompt and output.
+int reserved_tokens(const Platform& platform);
+
 /// The token budgets to try for a worker.
 std::vector<int> candidate_budgets(const Platform& platform, Role role, const PoolChoice& pins);
 

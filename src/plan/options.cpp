@@ -18,11 +18,13 @@ std::optional<std::string> add_workers(LayoutOption& option, const PlanRequest& 
   if (const int needed = layout.gpus() * pins.workers.value_or(1); request.gpus && needed > *request.gpus) {
     return fmt::format("needs {} GPUs, but the budget is {}", needed, *request.gpus);
   }
+  const auto longest = static_cast<int>(
+      std::min<std::int64_t>(length + reserved_tokens(*platform), platform->model().max_length));
   std::optional<std::string> fault;
   for (const int budget : candidate_budgets(*platform, role, pins)) {
     Worker worker = make_worker(platform,
                                 {role, 1, layout, pins.batch, budget, request.memory_fraction,
-                                 request.max_model_len.value_or(length)},
+                                 request.max_model_len.value_or(longest)},
                                 length);
     if (auto cause = memory_fault(worker, pins.batch.value_or(1), length)) {
       if (!fault) fault = std::move(cause);
@@ -48,6 +50,7 @@ std::vector<LayoutOption> fitting_options(const PlanRequest& request, Role role,
          candidate_layouts(*platform, space.pins, request.traffic.length(), most_gpus)) {
       std::optional<std::string> fault = platform->fault(layout);
       if (!fault) fault = engine_fault(*platform, layout);
+      if (!fault) fault = launch_fault(*platform, role, layout, space.pins);
       if (!first_fault) first_fault = fault;
       LayoutOption option{.batch_pinned = space.pins.batch.has_value()};
       if (!fault) {

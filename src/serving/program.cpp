@@ -63,11 +63,14 @@ int Program::layers() const {
   return total;
 }
 
+Exchange exchange_of(const Layout& layout, const Device& device) {
+  const bool wide = layout.stage_gpus() > std::max(8, device.devices_per_node) && layout.expert_tp() == 1;
+  return wide ? Exchange::all_to_all : Exchange::gather_scatter;
+}
+
 Program build_program(const Model& model, const Layout& layout, const Device& device, Speculation speculation,
                       Images images, std::shared_ptr<Sampler> sampler) {
-  // Engines gather and scatter within a node, and turn to all-to-all kernels for wider expert groups.
-  const bool wide = layout.stage_gpus() > std::max(8, device.devices_per_node) && layout.expert_tp() == 1;
-  const Exchange exchange = wide ? Exchange::all_to_all : Exchange::gather_scatter;
+  const Exchange exchange = exchange_of(layout, device);
   Lowered lowered = lower(model, layout, exchange);
 
   Program program{.layout = layout,

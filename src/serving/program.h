@@ -44,6 +44,9 @@ struct Program {
   int layers() const;
 };
 
+/// Engines gather and scatter within a node, and turn to all-to-all kernels for wider expert groups.
+Exchange exchange_of(const Layout& layout, const Device& device);
+
 /// The layout must have no fault, and the device's links must join its GPUs.
 Program build_program(const Model& model, const Layout& layout, const Device& device, Speculation speculation,
                       Images images, std::shared_ptr<Sampler> sampler);
