@@ -1,4 +1,5 @@
 #include "api/command.h"
+#include "api/completion.h"
 #include "api/devices.h"
 #include "api/estimate.h"
 #include "api/model.h"
@@ -20,6 +21,7 @@ std::vector<Command> commands() {
   for (Command& command : tables_commands()) all.push_back(std::move(command));
   all.push_back(trace_command());
   all.push_back(devices_command());
+  all.push_back(completion_command());
   return all;
 }
 

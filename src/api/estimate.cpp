@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/launch.h"
 #include "base/error.h"
 #include "report/deployment.h"
 #include "report/explanation.h"
@@ -15,6 +16,7 @@ struct EstimateFlags : EstimateOptions {
   bool explain = false;
   bool step = false;
   std::optional<Phase> phase;
+  LaunchOptions launch;
 };
 
 void bind_estimate(Flags& flags, EstimateFlags& options) {
@@ -22,6 +24,7 @@ void bind_estimate(Flags& flags, EstimateFlags& options) {
   bind_traffic_flags(flags, options.traffic);
   flags.integer("concurrency", options.concurrency, 1, kMaxClients,
                 "Clients of the whole deployment (default: a stated batch, else 1)");
+  bind_launch_flags(flags, options.launch);
   flags.toggle("explain", options.explain, "Show where time and memory go");
   flags.toggle("step", options.step, "Price one forward step of all the clients");
   flags.custom("phase", "NAME", "With --step: decode (default) or prefill",
@@ -37,6 +40,7 @@ Outcome run_estimate(EstimateFlags options, const Progress& /*progress*/) {
   const auto result = std::make_shared<const Deployment>(estimate(options));
   Outcome outcome{.status = result->fault ? 1 : 0};
   if (result->fault) outcome.warnings.push_back(*result->fault);
+  write_launch(options.launch, result.get(), outcome.warnings);
   if (options.step && !result->fault) {
     const Phase phase =
         options.phase.value_or(result->fleet.mode() == "prefill" ? Phase::prefill : Phase::decode);

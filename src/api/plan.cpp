@@ -29,6 +29,7 @@ void bind_plan(Flags& flags, PlanOptions& options) {
   flags.toggle("all", options.all, "List every candidate and every rejected layout");
   flags.toggle("explain", options.explain, "Show where the winner's time and memory go");
   bind_pool_flags(flags, options.pools);
+  bind_launch_flags(flags, options.launch);
 }
 
 PlanMode mode_of(const PlanOptions& options) {
@@ -92,6 +93,7 @@ Outcome run_plan(const PlanOptions& options, const Progress& /*progress*/) {
   outcome.status = report->plan.plans.empty() ? 1 : 0;
   if (outcome.status != 0)
     outcome.warnings.push_back("no deployment meets the limits. " + report->plan.advice);
+  write_launch(options.launch, report->plan.best(), outcome.warnings);
   outcome.json = [report] { return to_json(*report); };
   outcome.records = [report] { return plan_records(to_json(*report)); };
   outcome.page = [report](bool full) { return plan_page(*report, full); };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/deployment_flags.h"
+#include "api/launch.h"
 #include "plan/search.h"
 
 namespace servefit {
@@ -16,6 +17,7 @@ struct PlanOptions {
   Ranking ranking = Ranking::throughput;
   bool all = false;  ///< pair every decode layout, and list everything
   bool explain = false;
+  LaunchOptions launch;
 };
 
 /// Loads the model and devices, and checks that the options agree. Pass the result to find_plan.

@@ -31,7 +31,7 @@ constexpr std::array<HelpSection, 10> kHelpSections = {{
     {"Model formats and sources", "weights activations attention kv-cache models architecture"},
     {"Kernel times", "engine-version tables strict curves basis calibration"},
     {"Columns of a trace", "time-column input-column output-column prefix-column prefix-block time-unit"},
-    {"Output", "all explain timeline requests-csv chrome-trace export-workload launch"},
+    {"Output", "all explain timeline requests-csv chrome-trace export-workload launch launch-model"},
     {"Output", "json csv markdown html"},
 }};
 

@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "deploy/files.h"
+
+namespace servefit {
+namespace {
+
+// Markdown shows an indented block as it stands, so users' text goes nowhere else.
+std::string indented(std::string_view text) { return fmt::format("    {}\n", text); }
+
+std::string pool_lines(const Launch& launch, const Worker& pool) {
+  const Platform& platform = *pool.platform;
+  const Precision& bulk = platform.traits().bulk;
+  const int draft = platform.speculation().draft;
+  return indented(fmt::format("{}: {} x {} on {}, {} GPUs", pool_name(pool), pool.count,
+                              describe(pool.layout), quote(platform.device().name), pool.gpus())) +
+         indented(fmt::format(
+             "  batch {} and {} tokens a step on each attention rank; longer prompts go in chunks",
+             pool.batch, pool.step_tokens)) +
+         indented(fmt::format("  {} weights, {} activations, {} KV cache, memory fraction {}",
+                              name_of(bulk.weights), name_of(bulk.activations),
+                              name_of(platform.model().kv_cache), pool.memory_fraction)) +
+         indented(fmt::format("  maximum length {}; prefix cache {}; {}", pool.max_model_len,
+                              launch.deployment.traffic.prefix > 0 ? "on" : "off",
+                              draft == 0 ? "no speculation"
+                                         : fmt::format("{} draft tokens, each kept with probability {}",
+                                                       draft, platform.speculation().acceptance)));
+}
+
+std::string plan_lines(const Launch& launch) {
+  const Deployment& deployment = launch.deployment;
+  const Traffic& traffic = deployment.traffic;
+  const Steady& steady = deployment.steady;
+  std::string text = indented("model: " + launch.served_name());
+  for (const Worker& pool : launch.pools()) text += pool_lines(launch, pool);
+  return text +
+         indented(fmt::format("load: {} clients, {} tokens in ({} cached), {} out",
+                              format_count(steady.concurrency), traffic.isl, traffic.prefix, traffic.osl)) +
+         indented(fmt::format("expected: {} requests/s, TTFT {}{}", format_figure(steady.requests_per_s),
+                              format_time(steady.ttft),
+                              deployment.decodes() ? ", TPOT " + format_time(steady.tpot) : ""));
+}
+
+std::string start_table(const Launch& launch, const std::vector<LaunchFile>& files) {
+  const auto has = [&](std::string_view name) {
+    return std::ranges::count(files, name, &LaunchFile::name) > 0;
+  };
+  const std::size_t nodes = launch.node_gpus.size();
+  std::string text = "| Where | Command |\n| --- | --- |\n";
+  text += nodes == 1
+              ? "| One machine | `./serve.sh` |\n"
+              : fmt::format(
+                    "| Each of {} nodes | `HOSTS=\"ADDRESS...\" NODE=0 ./serve.sh`, with `NODE` up to {} |\n",
+                    nodes, nodes - 1);
+  text += "| Slurm | `sbatch slurm.sh`, from this folder |\n";
+  if (has("kubernetes.yaml")) text += "| Kubernetes | `kubectl apply -f kubernetes.yaml` |\n";
+  if (has("dynamo.yaml"))
+    text += fmt::format("| Kubernetes with Dynamo {} | `kubectl apply -f dynamo.yaml` |\n", kDynamoVersion);
+  if (launch.routed() && !router_package(launch).empty())
+    text += fmt::format("\nThe scripts' router needs `pip install {}` on the first node.\n",
+                        router_package(launch));
+  return text;
+}
+
+constexpr std::string_view kReadme = R"(<!-- @mark@ -->
+# @gpus@ GPUs with @engine@
+
+The flags were checked against the engine's source. No file of this kind has been run against a real engine.
+
+@plan@
+A request longer than the maximum length is refused or cut short. To allow longer ones, plan again with
+`--max-model-len`, which checks that they fit.
+@notes@
+## Start
+
+@start@
+The service answers the OpenAI API at port 8000. It has no authentication and listens on every interface.
+Set `MODEL` to load a local copy of the checkpoint. Arguments of `serve.sh` and `slurm.sh` go to the engines,
+for instance to trust a model's own code. The manifests take `HF_TOKEN` from a Secret `hf-token-secret`. Add
+your cluster's node selector for the device, and its RDMA resources if workers talk across nodes.
+
+## Measure and calibrate
+
+    ./benchmark.sh
+    servefit calibrate results/RUN/result.json --deployment results/RUN/deployment.json --out calibration.yaml
+)";
+
+}  // namespace
+
+std::string launch_readme(const Launch& launch, const std::vector<LaunchFile>& files) {
+  const EngineRelease release = release_of(launch.engine());
+  std::string notes = launch.notes.empty() ? "" : "\n## Before you start\n\n";
+  for (const std::string& note : launch.notes) notes += indented("- " + note);
+  return fill(kReadme, {{"mark", std::string(kLaunchMark)},
+                        {"gpus", std::to_string(launch.deployment.fleet.gpus())},
+                        {"engine", fmt::format("{} {}", release.title, release.version)},
+                        {"plan", plan_lines(launch)},
+                        {"notes", notes},
+                        {"start", start_table(launch, files)}});
+}
+
+}  // namespace servefit
