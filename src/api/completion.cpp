@@ -1,6 +1,7 @@
 // Both shells get the same two lookup functions, written in the syntax that they share, and a short driver.
 #include "api/completion.h"
 
+#include <algorithm>
 #include <cctype>
 #include <map>
 #include <set>
