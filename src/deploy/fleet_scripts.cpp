@@ -64,7 +64,7 @@ extra=("$@")
 @stop@
 # on NODE NODES TASKS_PER_NODE COMMAND...
 on() {
-  srun --overlap --kill-on-bad-exit=1@mpi@@group@ --nodelist="$(IFS=, && echo "${hosts[*]:$1:$2}")" \
+  srun --overlap --whole --kill-on-bad-exit=1@mpi@@group@ --nodelist="$(IFS=, && echo "${hosts[*]:$1:$2}")" \
     --nodes="$2" --ntasks=$(($2 * $3)) --ntasks-per-node="$3" "${options[@]}" "${@:4}" &
 }
 
@@ -145,8 +145,9 @@ std::string router_lines(const Launch& launch, std::string_view command) {
 }
 
 std::string slurm_request(std::span<const int> node_gpus) {
-  return fmt::format("#SBATCH --nodes={}\n#SBATCH --gpus-per-node={}\n#SBATCH --exclusive\n#SBATCH --mem=0\n",
-                     node_gpus.size(), std::ranges::max(node_gpus));
+  return fmt::format(
+      "#SBATCH --nodes={}\n#SBATCH --gpus-per-node={}\n#SBATCH --cpus-per-gpu=8\n#SBATCH --mem-per-gpu=64G\n",
+      node_gpus.size(), std::ranges::max(node_gpus));
 }
 
 Arguments benchmark_arguments(const Launch& launch) {

@@ -203,7 +203,7 @@ std::string dynamo_flag(const std::string& flag) {
 Node dynamo_arguments(const Launch& launch, const Worker& pool, Arguments arguments) {
   const Engine engine = launch.engine();
   const std::string& location = launch.weights.location;
-  arguments.add(engine == Engine::vllm ? "--model" : "--model-path",
+  arguments.add(engine == Engine::sglang ? "--model-path" : "--model",
                 location.empty() ? kMissingModel : location);
   arguments.add("--served-model-name", launch.served_name());
   if (engine == Engine::trtllm) arguments.add("--extra-engine-args", "/launch/" + config_file_name(pool));

@@ -6,7 +6,7 @@ namespace servefit {
 namespace {
 
 constexpr std::string_view kWorkerScript =
-    R"sh(# Starts one worker of the @count@ in its pool: @layout@ on @gpus@ GPUs@spread@. Arguments go to the engine.
+    R"sh(# Starts one worker: @layout@ on @gpus@ GPUs@spread@. The plan has @count@. Arguments go to the engine.
 set -euo pipefail
 
 @model@

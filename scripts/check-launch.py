@@ -1,0 +1,140 @@
+#!/usr/bin/env python3
+"""Checks launch files against the engines' sources and the Kubernetes schemas.
+
+It downloads about 400 MB of wheels, so CI does not run it. Nothing in them is installed or run.
+Needs: pip install pyyaml jsonschema kubernetes-validate
+"""
+
+import argparse
+import ast
+import json
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jsonschema  # type: ignore[import-untyped,import-not-found,unused-ignore]
+import kubernetes_validate  # type: ignore[import-untyped,import-not-found,unused-ignore]
+import yaml  # type: ignore[import-untyped,unused-ignore]
+
+ROOT = Path(__file__).resolve().parent.parent
+PLATFORMS = ["manylinux2014_x86_64", "manylinux_2_28_x86_64", "manylinux_2_34_x86_64"]
+KUBERNETES = "1.33"
+
+
+def unpack(package: str, cache: Path) -> Path:
+    folder = cache / package
+    if not folder.exists():
+        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
+        pip += ["--python-version=3.12", *(f"--platform={name}" for name in PLATFORMS)]
+        subprocess.run([*pip, "-d", str(cache), package], check=True)
+        stem = package.replace("-", "_").replace("==", "-")
+        with zipfile.ZipFile(next(cache.glob(f"{stem}-*.whl"))) as wheel:
+            wheel.extractall(folder, [name for name in wheel.namelist() if name.endswith(".py")])
+    return folder
+
+
+def python_names(source: str, flags_from_fields: bool) -> Iterator[str]:
+    """Declared flags, fields, parameters and constants. Mentions in comments and messages do not count."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Call):
+            declares = isinstance(node.func, ast.Attribute) and node.func.attr == "add_argument"
+            named = [word.value for word in node.keywords if word.arg in ("flag_name", "aliases")]
+            for given in (node.args if declares else []) + named:
+                for flag in given.elts if isinstance(given, ast.List) else [given]:
+                    parts = flag.values if isinstance(flag, ast.JoinedStr) else [flag]
+                    yield "".join(str(part.value) for part in parts if isinstance(part, ast.Constant))
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if not node.value.startswith("--"):
+                yield node.value
+        elif isinstance(node, ast.arg):
+            yield node.arg
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        elif isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+            flag = node.target.id.replace("_", "-")
+            if flags_from_fields:
+                yield f"--{flag}"
+            if "bool" in ast.unparse(node.annotation):
+                yield f"--no-{flag}"
+
+
+def texts_of(data: Any) -> Iterator[str]:
+    if isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from texts_of(item)
+    elif isinstance(data, str):
+        yield data
+
+
+def missing_names(program: dict[str, Any], folder: Path) -> list[str]:
+    found: set[str] = set()
+    for pattern in program["files"]:
+        for file in folder.glob(pattern):
+            text = file.read_text()
+            if file.suffix == ".py":
+                # These classes turn each field into a flag.
+                found.update(python_names(text, "fields" in file.parts or file.name == "cli_args.py"))
+            else:
+                found.update(texts_of(json.loads(text) if file.suffix == ".json" else yaml.safe_load(text)))
+    return [name for kind in ("flags", "keys", "values") for name in program.get(kind, []) if name not in found]
+
+
+def manifests(program: Path) -> Iterator[dict[str, Any]]:
+    for case in yaml.safe_load((ROOT / "tests/deploy/cases.yaml").read_text()):
+        for engine in case["engines"]:
+            with tempfile.TemporaryDirectory() as folder:
+                flags = f"estimate --isl 2000 --osl 200 --engine {engine} {case['flags']}".split()
+                subprocess.run([program, *flags, "--launch", folder], check=True, capture_output=True)
+                for file in Path(folder).glob("*.yaml"):
+                    yield from (item for item in yaml.safe_load_all(file.read_text()) if "kind" in item)
+
+
+def validate(manifest: dict[str, Any], dynamo_schema: Any) -> None:
+    if manifest["kind"] != "DynamoGraphDeployment":
+        kubernetes_validate.validate(manifest, KUBERNETES, strict=True)
+        return
+    if dynamo_schema:
+        jsonschema.validate(manifest, dynamo_schema)
+    for component in manifest["spec"]["components"]:
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": manifest["metadata"], **component["podTemplate"]}
+        kubernetes_validate.validate(pod, KUBERNETES, strict=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "servefit-engines")
+    parser.add_argument("--program", type=Path, default=ROOT / "build/servefit")
+    parser.add_argument("--trtllm", type=Path, help="a checkout of NVIDIA/TensorRT-LLM; PyPI has no source")
+    parser.add_argument("--dynamo-crd", type=Path, help="nvidia.com_dynamographdeployments.yaml")
+    options = parser.parse_args()
+
+    failed = False
+    listed = yaml.safe_load((ROOT / "tests/deploy/checked_names.yaml").read_text())
+    for name, program in listed["programs"].items():
+        folder = unpack(program["package"], options.cache) if "package" in program else options.trtllm
+        if folder is None:
+            print(f"{name}: skipped without --trtllm")
+            continue
+        missing = missing_names(program, folder)
+        print(f"{name}: {'not found: ' + ' '.join(missing) if missing else 'all found'}")
+        failed |= bool(missing)
+
+    schema = None
+    if options.dynamo_crd:
+        versions = yaml.safe_load(options.dynamo_crd.read_text())["spec"]["versions"]
+        schema = next(item for item in versions if item["name"] == "v1beta1")["schema"]["openAPIV3Schema"]
+    else:
+        print("Dynamo: only pod templates are validated without --dynamo-crd")
+    distinct = {json.dumps(manifest): manifest for manifest in manifests(options.program)}
+    for manifest in distinct.values():
+        validate(manifest, schema)
+    print(f"{len(distinct)} objects are valid for Kubernetes {KUBERNETES}")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
