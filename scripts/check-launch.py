@@ -16,8 +16,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jsonschema  # type: ignore[import-untyped,import-not-found,unused-ignore]
-import kubernetes_validate  # type: ignore[import-untyped,import-not-found,unused-ignore]
+import jsonschema
+import kubernetes_validate
 import yaml  # type: ignore[import-untyped,unused-ignore]
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -55,14 +55,14 @@ def python_names(source: str, flags_from_fields: bool) -> Iterator[str]:
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             yield node.id
         elif isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
-            flag = node.target.id.replace("_", "-")
+            dashed = node.target.id.replace("_", "-")
             if flags_from_fields:
-                yield f"--{flag}"
+                yield f"--{dashed}"
             if "bool" in ast.unparse(node.annotation):
-                yield f"--no-{flag}"
+                yield f"--no-{dashed}"
 
 
-def texts_of(data: Any) -> Iterator[str]:
+def texts_of(data: object) -> Iterator[str]:
     if isinstance(data, dict | list):
         for item in data.values() if isinstance(data, dict) else data:
             yield from texts_of(item)
@@ -80,7 +80,9 @@ def missing_names(program: dict[str, Any], folder: Path) -> list[str]:
                 found.update(python_names(text, "fields" in file.parts or file.name == "cli_args.py"))
             else:
                 found.update(texts_of(json.loads(text) if file.suffix == ".json" else yaml.safe_load(text)))
-    return [name for kind in ("flags", "keys", "values") for name in program.get(kind, []) if name not in found]
+    return [
+        name for kind in ("flags", "keys", "values") for name in program.get(kind, []) if name not in found
+    ]
 
 
 def manifests(program: Path) -> Iterator[dict[str, Any]]:
@@ -93,14 +95,19 @@ def manifests(program: Path) -> Iterator[dict[str, Any]]:
                     yield from (item for item in yaml.safe_load_all(file.read_text()) if "kind" in item)
 
 
-def validate(manifest: dict[str, Any], dynamo_schema: Any) -> None:
+def validate(manifest: dict[str, Any], dynamo_schema: dict[str, Any] | None) -> None:
     if manifest["kind"] != "DynamoGraphDeployment":
         kubernetes_validate.validate(manifest, KUBERNETES, strict=True)
         return
     if dynamo_schema:
         jsonschema.validate(manifest, dynamo_schema)
     for component in manifest["spec"]["components"]:
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": manifest["metadata"], **component["podTemplate"]}
+        pod = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": manifest["metadata"],
+            **component["podTemplate"],
+        }
         kubernetes_validate.validate(pod, KUBERNETES, strict=True)
 
 
