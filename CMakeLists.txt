@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(servefit VERSION 0.1.0 LANGUAGES CXX)
 
 option(SERVEFIT_TESTS "Build the tests" ON)
+option(SERVEFIT_PYTHON "Build the Python package, into build/python" OFF)
 option(SERVEFIT_WERROR "Treat warnings as errors" OFF)
 option(SERVEFIT_UNITY "Compile each folder as one unit: a quicker first build, slower rebuilds" ON)
 
@@ -31,6 +32,9 @@ if(SERVEFIT_WERROR)
   endif()
 endif()
 
+if(SKBUILD)
+  include(cmake/wheel_libraries.cmake)
+endif()
 include(cmake/layers.cmake)
 include(cmake/embed.cmake)
 
@@ -50,6 +54,9 @@ foreach(list_file IN LISTS folders)
   add_subdirectory(${folder})
 endforeach()
 
+if(SERVEFIT_PYTHON)
+  add_subdirectory(python)
+endif()
 if(SERVEFIT_TESTS)
   enable_testing()
   add_subdirectory(tests)

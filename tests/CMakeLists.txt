@@ -21,3 +21,13 @@ foreach(source IN LISTS test_sources)
   endif()
   target_sources(${program} PRIVATE ${source})
 endforeach()
+
+target_link_libraries(library_test PRIVATE servefit_shared)
+target_compile_definitions(library_test PRIVATE SERVEFIT_BUILD_DIR="${PROJECT_BINARY_DIR}"
+  SERVEFIT_CMAKE="${CMAKE_COMMAND}" SERVEFIT_GENERATOR="${CMAKE_GENERATOR}")
+# The project that library_test builds needs this one's compiler and flags, which may point into .deps/.
+file(CONFIGURE OUTPUT toolchain.cmake @ONLY CONTENT [=[
+set(CMAKE_CXX_COMPILER [[@CMAKE_CXX_COMPILER@]] CACHE STRING "")
+set(CMAKE_CXX_FLAGS [[@CMAKE_CXX_FLAGS@]] CACHE STRING "")
+set(CMAKE_EXE_LINKER_FLAGS [[@CMAKE_EXE_LINKER_FLAGS@]] CACHE STRING "")
+]=])

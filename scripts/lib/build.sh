@@ -82,7 +82,7 @@ configure() {
       first+=("-DCMAKE_LIBRARY_ARCHITECTURE=$triplet") # CMake misses it if the compiler's path has a space
       # An RPATH, unlike a RUNPATH, also serves the libraries' own libraries.
       first+=("-DCMAKE_CXX_FLAGS=${CXXFLAGS:-} -idirafter \"$include/$triplet\" -idirafter \"$include\""
-        "-DCMAKE_EXE_LINKER_FLAGS=${LDFLAGS:-} -B \"$lib\" -Wl,--disable-new-dtags \
+        -DCMAKE_{EXE,SHARED,MODULE}"_LINKER_FLAGS=${LDFLAGS:-} -B \"$lib\" -Wl,--disable-new-dtags \
 \"-Wl,-rpath,$lib:$prefix/lib/$triplet\"")
     fi
   elif (($# == 0)); then

@@ -122,3 +122,16 @@ ensure_packages() {
   fi
   hash -r
 }
+
+# ensure_from_pypi LIST FOLDER: installs a requirements file into a folder of its own, once for each Python.
+ensure_from_pypi() {
+  local wanted
+  use_prefix
+  wanted=$(python3 --version && cat "$1") || return 1
+  [[ -f $2/pins && $(<"$2/pins") == "$wanted" ]] && return 0
+  rm -rf "$2"
+  python3 -m pip --version &>/dev/null || ensure_packages python3-pip=pip3 || return 1
+  [[ ! -d $prefix/usr/lib/python3/dist-packages ]] || local -x PYTHONPATH=$prefix/usr/lib/python3/dist-packages
+  python3 -m pip install --quiet --no-compile --disable-pip-version-check --target "$2" -r "$1" >&2 </dev/null &&
+    echo "$wanted" >"$2/pins"
+}

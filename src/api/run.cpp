@@ -155,4 +155,22 @@ Finished run_command(const Command& command, const Settings& given, const Progre
   return run;
 }
 
+Finished run_by_name(std::string_view name, Settings given, const Progress& progress) {
+  const auto place_of = [](std::string_view what, std::string_view wanted, const auto& known) {
+    std::vector<std::string_view> names;
+    names.reserve(known.size());
+    for (const auto& item : known) names.emplace_back(item.name);
+    return choose(what, wanted, names);
+  };
+  const std::vector<Command> all = commands();
+  const Command& command = all[place_of("command", name, all)];
+  const std::vector<Flag> flags = flags_of(command);
+  for (Setting& setting : given) {
+    setting.name = flags[place_of("flag", setting.name, flags)].name;
+    if (std::ranges::count(given, setting.name, &Setting::name) > 1)
+      throw InputError(fmt::format("--{} is given twice; keep one", setting.name));
+  }
+  return run_command(command, given, progress);
+}
+
 }  // namespace servefit

@@ -27,4 +27,7 @@ std::vector<Flag> flags_of(const Command& command);
 /// Reads the file of "config", runs, and writes the file of "html". `given` uses the names of flags_of().
 Finished run_command(const Command& command, const Settings& given, const Progress& progress);
 
+/// For programs: finds the command by name, and each flag by its name in any spelling.
+Finished run_by_name(std::string_view name, Settings given, const Progress& progress);
+
 }  // namespace servefit

@@ -1,0 +1,35 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+Python_add_library(servefit_python MODULE WITH_SOABI core.cpp)
+target_link_libraries(servefit_python PRIVATE servefit_lib pybind11::headers)
+target_link_options(servefit_python PRIVATE LINKER:--exclude-libs,ALL)
+target_compile_definitions(servefit_python PRIVATE SERVEFIT_VERSION="${PROJECT_VERSION}")
+# The glue is never hot, and pybind11 is slow to optimise. Debian's pyconfig.h includes from the parent folder.
+target_compile_options(servefit_python PRIVATE -O0 "SHELL:-idirafter \"${Python_INCLUDE_DIRS}/..\"")
+set(package ${CMAKE_CURRENT_BINARY_DIR}/servefit)
+set_target_properties(servefit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
+  CXX_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
+
+if(NOT SKBUILD)
+  # build/python/servefit is the whole package, made of links: put build/python on PYTHONPATH.
+  file(MAKE_DIRECTORY ${package}/bin)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/servefit ${package}/bin/servefit SYMBOLIC)
+  file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} servefit/*.py servefit/*.pyi)
+  foreach(module IN LISTS modules)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
+  endforeach()
+  return()
+endif()
+
+option(SERVEFIT_BUNDLE "Copy the shared libraries into the wheel; scripts/wheel leaves that to auditwheel" ON)
+if(SERVEFIT_BUNDLE)
+  set_target_properties(servefit_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  set_target_properties(servefit PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+endif()
+install(TARGETS servefit_python DESTINATION servefit)
+install(TARGETS servefit DESTINATION servefit/bin)
+install(CODE "set(program \"$<TARGET_FILE:servefit>\")
+  set(bundle ${SERVEFIT_BUNDLE})
+  set(unpacked \"${unpacked}\")")
+install(SCRIPT bundle.cmake)

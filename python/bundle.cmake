@@ -1,0 +1,21 @@
+# Copies the libraries that ${program} loads into the wheel, but for the C and C++ run times, and their licences.
+set(package "${CMAKE_INSTALL_PREFIX}/servefit")
+
+if(bundle)
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" RESOLVED_DEPENDENCIES_VAR libraries
+    PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
+  file(MAKE_DIRECTORY "${package}/lib")
+  foreach(library IN LISTS libraries)
+    get_filename_component(name "${library}" NAME)
+    file(COPY_FILE "${library}" "${package}/lib/${name}")
+  endforeach()
+endif()
+
+file(MAKE_DIRECTORY "${package}/licenses")
+foreach(name libcli11 libeigen3 libfmt libsimdjson libsnappy libtbb libyaml-cpp libzstd nlohmann-json3)
+  foreach(folder "${unpacked}" /usr)
+    if(EXISTS "${folder}/share/doc/${name}-dev/copyright")
+      file(COPY_FILE "${folder}/share/doc/${name}-dev/copyright" "${package}/licenses/${name}.txt")
+    endif()
+  endforeach()
+endforeach()

@@ -1,0 +1,130 @@
+"""Opens the reports in a headless Chromium that has no network."""
+
+import json
+import os
+import subprocess
+import sys
+from typing import Any
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import servefit
+
+HOSTILE = "<img src=x> $(b) 'c"
+JOB: dict[str, Any] = {"model": "Qwen3-32B", "device": "h100_sxm", "isl": 2000, "osl": 200}
+PLAN: dict[str, Any] = {**JOB, "device": ["h100_sxm", "h200_sxm"], "gpus": 16, "ttft": 800, "tpot": 25}
+SIMULATION: dict[str, Any] = {**JOB, "tp": 2, "rate": 3, "requests": 3000, "ttft": 900}
+
+pytestmark = pytest.mark.filterwarnings("ignore::servefit.ResultWarning")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = os.environ.get("SERVEFIT_CHROMIUM")
+    if not program:
+        pytest.skip("no Chromium; set SERVEFIT_CHROMIUM to its path")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    """Runs a command and opens its page. A console message or a request for anything else fails the test."""
+    context = browser.new_context(offline=True)
+    page = context.new_page()
+    file = tmp_path / "report.html"
+    faults: list[str] = []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
+
+    def show(command, **flags):
+        result = servefit.run(command, html=file, **flags)
+        page.goto(file.as_uri())
+        return result, page
+
+    yield show
+    context.close()
+    assert faults == []
+
+
+def column(table, heading):
+    place = table.locator("th").all_text_contents().index(heading) + 1
+    return table.locator(f"td:nth-child({place})").all_text_contents()
+
+
+def figures(cells):
+    return [float(cell.replace(",", "")) for cell in cells]
+
+
+def test_a_plan_opens_with_its_winner_and_sorts(report):
+    plan, page = report("plan", **PLAN)
+    lead = page.locator("main > :first-child").inner_text()
+    assert all(f"{pool.count} x " in lead for pool in plan.best.workers) and f"{plan.best.gpus} " in lead
+    assert float(page.locator(".headline dd").first.inner_text()) == pytest.approx(plan.best.requests_per_s, rel=0.01)
+
+    table = page.locator("table", has_text="req/s").first
+    ranked = figures(column(table, "req/s"))
+    assert ranked == pytest.approx([found.requests_per_s for found in plan.plans], rel=0.01)
+    for expected in (sorted(ranked), sorted(ranked, reverse=True), ranked):
+        table.get_by_role("button", name="req/s").click()
+        assert figures(column(table, "req/s")) == expected
+
+    assert table.locator("tbody tr:visible").count() == 10
+    page.get_by_role("button", name="Show all").first.click()
+    assert table.locator("tbody tr:visible").count() == len(plan.plans)
+
+
+def test_the_frontier_shows_its_limit_and_details(report):
+    _, page = report("plan", **PLAN)
+    assert page.locator("text.limit").first.text_content() == "limit 40.0"  # tokens/s at 25 ms each
+    page.locator("circle").first.hover(force=True)
+    assert "TPOT" in page.locator(".tip").first.inner_text()
+
+
+def test_times_sort_across_units(report):
+    _, page = report("simulate", **{**SIMULATION, "osl": 2000, "rate": 0.5})
+    table = page.locator("table", has_text="End to end").first
+    table.get_by_role("button", name="p50").click()
+    assert column(table, "p50")[-1].endswith(" s") and column(table, "")[-1] == "End to end"
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [
+        ("plan", PLAN),
+        ("plan", {**PLAN, "tpot": 0.1}),
+        ("estimate", {**JOB, "tp": 2}),
+        ("simulate", SIMULATION),
+        ("devices", {}),
+        ("plan", {"config": os.path.join(os.path.dirname(__file__), "../../examples/scenarios.yaml")}),
+    ],
+)
+def test_a_page_fits_a_phone_and_follows_the_theme(report, command, flags):
+    _, page = report(command, **flags)
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    def red_of_background(**media):
+        page.emulate_media(**media)
+        return int(page.evaluate("getComputedStyle(document.body).backgroundColor")[4:].split(",")[0])
+
+    assert red_of_background(color_scheme="light") > 200
+    assert red_of_background(color_scheme="dark") < 50
+    assert red_of_background(color_scheme="dark", media="print") == 255
+
+
+def test_a_hostile_name_stays_text_and_the_command_repeats_the_run(report, tmp_path):
+    folder = tmp_path / HOSTILE
+    folder.mkdir()
+    sizes = {"hidden_size": 1024, "intermediate_size": 4096, "num_attention_heads": 8, "num_hidden_layers": 4}
+    config = {"model_type": "llama", "vocab_size": 1000, "max_position_embeddings": 4096, **sizes}
+    (folder / "config.json").write_text(json.dumps(config))
+    plan, page = report("plan", **{**JOB, "model": folder, "gpus": 2})
+    assert HOSTILE in page.locator("h1").inner_text() and HOSTILE in page.title()
+    assert page.locator("img").count() == 0
+
+    command = page.locator(".command code").last.inner_text()
+    again = subprocess.check_output(["sh", "-c", f'"$0" -m {command} --json', sys.executable])
+    assert json.loads(again) == plan.to_dict()
