@@ -22,7 +22,9 @@ def sweep(client: Client) -> pandas.DataFrame:
     """The best plan of each point that has one."""
     points = list(itertools.product(MODELS, DEVICES, TPOT_LIMITS_MS))
     futures = [
-        client.submit(servefit.plan, model=model, device=device, tpot=tpot, gpus=16, isl=4000, osl=500, ttft=2000)
+        client.submit(
+            servefit.plan, model=model, device=device, tpot=tpot, gpus=16, isl=4000, osl=500, ttft=2000
+        )
         for model, device, tpot in points
     ]
     rows = [

@@ -67,7 +67,9 @@ def run(command: str, /, *, progress: OnProgress | None = None, **flags: object)
 def _function_for(command: dict[str, Any]) -> Callable[..., results.Result]:
     flags = keyword_flags(command)
     kinds = {True: inspect.Parameter.POSITIONAL_OR_KEYWORD, False: inspect.Parameter.KEYWORD_ONLY}
-    parameters = [inspect.Parameter(python_name(f["name"]), kinds[f["positional"]], default=None) for f in flags]
+    parameters = [
+        inspect.Parameter(python_name(f["name"]), kinds[f["positional"]], default=None) for f in flags
+    ]
     signature = inspect.Signature([*parameters, inspect.Parameter("progress", kinds[False], default=None)])
 
     def function(*values: object, **keywords: object) -> results.Result:

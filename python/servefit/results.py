@@ -67,7 +67,9 @@ class Record:
         return isinstance(other, Record) and self._data == other._data
 
     def __repr__(self) -> str:
-        fields = (f"{name}={value!r}" for name, value in self._data.items() if not isinstance(value, dict | list))
+        fields = (
+            f"{name}={value!r}" for name, value in self._data.items() if not isinstance(value, dict | list)
+        )
         return f"{type(self).__name__}({', '.join(fields)})"
 
 

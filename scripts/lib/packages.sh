@@ -132,6 +132,7 @@ ensure_from_pypi() {
   rm -rf "$2"
   python3 -m pip --version &>/dev/null || ensure_packages python3-pip=pip3 || return 1
   [[ ! -d $prefix/usr/lib/python3/dist-packages ]] || local -x PYTHONPATH=$prefix/usr/lib/python3/dist-packages
-  python3 -m pip install --quiet --no-compile --disable-pip-version-check --target "$2" -r "$1" >&2 </dev/null &&
+  python3 -m pip install --quiet --no-compile --disable-pip-version-check --no-warn-conflicts --target "$2" \
+    -r "$1" >&2 </dev/null &&
     echo "$wanted" >"$2/pins"
 }

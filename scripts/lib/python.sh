@@ -30,7 +30,7 @@ ensure_python_build() {
 }
 
 # built_python ARGUMENT...: Python, with the package of build/ and the tests' tools.
-built_python() { PYTHONPATH=$root/build/python:$python_packages python3 "$@"; }
+built_python() { PYTHONPATH=$root/build/python:$python_packages env -u PYTHONDONTWRITEBYTECODE python3 "$@"; }
 
 # Exports SERVEFIT_CHROMIUM. Only Debian has the browser as a package; Ubuntu's is a snap.
 find_chromium() {

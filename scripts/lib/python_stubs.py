@@ -1,4 +1,4 @@
-"""Prints python/servefit/commands.pyi from the flags of the built core. Run it through scripts/python-stubs."""
+"""Prints commands.pyi from the flags of the built core. Run it through scripts/python-stubs."""
 
 from typing import Any
 

@@ -30,10 +30,12 @@ void bind_simulate(Flags& flags, SimulateFlags& options) {
   flags.integer("cool-down", simulation.cool_down, 0, kMaxRequests,
                 "Last requests to leave out of the figures");
   flags.toggle("timeline", options.timeline, "Chart load, queue, KV use and cache hits over time");
-  flags.text("requests-csv", "FILE", options.requests_file, "Write one row for each request");
-  flags.text("chrome-trace", "FILE", options.chrome_file, "Write steps and requests as JSON for Perfetto");
-  flags.text("export-workload", "FILE", options.workload_file,
-             "Write the requests as a trace: .csv or .jsonl");
+  flags.text("requests-csv", "FILE", options.requests_file, "Write one row for each request").writes = true;
+  flags.text("chrome-trace", "FILE", options.chrome_file, "Write steps and requests as JSON for Perfetto")
+      .writes = true;
+  flags
+      .text("export-workload", "FILE", options.workload_file, "Write the requests as a trace: .csv or .jsonl")
+      .writes = true;
 }
 
 // A deployment's file supplies the traffic that the flags leave open.

@@ -52,7 +52,8 @@ void bind_table_choice(Flags& flags, TablesOptions& options) {
 Command tables_fit_command() {
   const auto bind = [](Flags& flags, TablesOptions& options) {
     bind_table_choice(flags, options);
-    flags.text("out", "FILE", options.out, "Where to write the curves; a folder gets one file a device");
+    flags.text("out", "FILE", options.out, "Where to write the curves; a folder gets one file a device")
+        .writes = true;
     flags.toggle("validate", options.validate, "Report the error on shapes that are left out of the fit");
   };
   const auto run = [](const TablesOptions& options, const Progress& progress) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <utility>
 
 #include "api/run.h"
 
@@ -35,13 +37,20 @@ constexpr std::array<HelpSection, 10> kHelpSections = {{
     {"Output", "json csv markdown html"},
 }};
 
-std::string_view section_of(const Flag& flag, bool deploys) {
-  for (const HelpSection& section : kHelpSections) {
-    const auto names = split(section.flags, ' ');
-    if ((deploys || &section == &kHelpSections.back()) && std::ranges::count(names, flag.name) > 0)
-      return section.title;
+struct HelpPlace {
+  std::string_view section;
+  int order = 0;
+};
+
+HelpPlace help_place(const Flag& flag, bool deploys) {
+  int order = 0;
+  for (const HelpSection& section : std::span(kHelpSections).last(deploys ? kHelpSections.size() : 1)) {
+    for (const std::string_view name : split(section.flags, ' ')) {
+      ++order;
+      if (name == flag.name) return {section.title, order};
+    }
   }
-  return "Options";
+  return {"Options"};
 }
 
 // `text` in a column to the right of `start`.
@@ -83,8 +92,9 @@ std::string commands_help(const std::vector<Command>& all, const std::string& gr
 }
 
 std::string command_help(const Command& command) {
-  const std::vector<Flag> flags = flags_of(command);
+  std::vector<Flag> flags = flags_of(command);
   const bool deploys = std::ranges::count(flags, "isl", &Flag::name) > 0;
+  std::ranges::stable_sort(flags, {}, [&](const Flag& flag) { return help_place(flag, deploys).order; });
   std::map<std::string_view, std::string> sections;
   std::string usage = "servefit " + command.name;
   std::string twins;
@@ -96,7 +106,7 @@ std::string command_help(const Command& command) {
       continue;
     }
     const std::string text = flag.help + (flag.required && !flag.positional ? " (required)" : "");
-    sections[section_of(flag, deploys)] += help_entry("  " + flag_usage(flag), text, kHelpIndent);
+    sections[help_place(flag, deploys).section] += help_entry("  " + flag_usage(flag), text, kHelpIndent);
   }
   if (!twins.empty())
     sections["Workers"] += help_entry("", "For one pool of a disaggregated deployment:" + twins, 2);

@@ -31,7 +31,9 @@ CALLS: dict[str, dict[str, Any]] = {
 
 
 def command_output(*words):
-    return subprocess.run([sys.executable, "-m", "servefit", *words], stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        [sys.executable, "-m", "servefit", *words], stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def assert_annotated_fields_exist(record):
@@ -52,10 +54,12 @@ def test_python_and_the_command_line_give_identical_numbers(name):
     assert result.ok
     assert result.to_dict() == json.loads(command_output(*words, "--json"))
     assert str(result) + "\n" == command_output(*shlex.split(result.command_line)[1:])
-    table = pandas.read_csv(io.StringIO(command_output(*words, "--csv")), float_precision="round_trip")
+    table = pandas.read_csv(io.StringIO(command_output(*words, "--csv")), dtype=str)
     numbers = result.to_pandas().select_dtypes("number")
     assert not numbers.empty
-    pandas.testing.assert_frame_equal(numbers, table[numbers.columns], check_dtype=False, check_exact=True)
+    pandas.testing.assert_frame_equal(
+        numbers.astype(float), table[numbers.columns].astype(float), check_exact=True
+    )
     assert_annotated_fields_exist(result)
 
 

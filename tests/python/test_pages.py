@@ -62,7 +62,9 @@ def test_a_plan_opens_with_its_winner_and_sorts(report):
     plan, page = report("plan", **PLAN)
     lead = page.locator("main > :first-child").inner_text()
     assert all(f"{pool.count} x " in lead for pool in plan.best.workers) and f"{plan.best.gpus} " in lead
-    assert float(page.locator(".headline dd").first.inner_text()) == pytest.approx(plan.best.requests_per_s, rel=0.01)
+    assert float(page.locator(".headline dd").first.inner_text()) == pytest.approx(
+        plan.best.requests_per_s, rel=0.01
+    )
 
     table = page.locator("table", has_text="req/s").first
     ranked = figures(column(table, "req/s"))

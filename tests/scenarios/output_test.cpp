@@ -28,7 +28,7 @@ TEST(Output, NoPlanLeavesTheHeaderAndStillWritesThePage) {
   const Ran ran = servefit(kSmallPlan + "--tpot 0.01 --csv --html " + page);
   EXPECT_EQ(ran.status, 1);
   EXPECT_TRUE(ran.out.starts_with("model,engine,mode,"));
-  EXPECT_EQ(std::ranges::count(ran.out, '\n'), 1);
+  EXPECT_EQ(std::count(ran.out.begin(), ran.out.end(), '\n'), 1);
   EXPECT_TRUE(contains(read_text(page, mebibytes(8)), "No deployment"));
 }
 
