@@ -9,7 +9,8 @@
 namespace servefit {
 namespace {
 
-std::string shell_word(const std::string& text) {
+// Single quotes only: at a prompt, unlike in a script, a shell expands "!" inside double quotes.
+std::string pasted_word(const std::string& text) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
            std::string_view("_-+=.,:/@%").find(static_cast<char>(c)) != std::string_view::npos;
@@ -27,7 +28,7 @@ std::string flag_words(const Flag& flag, const std::vector<std::string>& values)
       std::ranges::any_of(values, [](const std::string& value) { return value.starts_with('-'); });
   std::string words = flag.positional || dashed ? "" : " --" + flag.name;
   for (const std::string& value : values)
-    words += (dashed && !flag.positional ? " --" + flag.name + "=" : " ") + shell_word(value);
+    words += (dashed && !flag.positional ? " --" + flag.name + "=" : " ") + pasted_word(value);
   return words;
 }
 

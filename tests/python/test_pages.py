@@ -34,10 +34,10 @@ def report(browser, tmp_path):
     context = browser.new_context(offline=True)
     page = context.new_page()
     file = tmp_path / "report.html"
-    faults: list[str] = []
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
+    seen: list[str] = []
+    page.on("console", lambda message: seen.append(message.text))
+    page.on("pageerror", lambda error: seen.append(str(error)))
+    page.on("request", lambda request: seen.append(request.url))
 
     def show(command, **flags):
         result = servefit.run(command, html=file, **flags)
@@ -46,7 +46,7 @@ def report(browser, tmp_path):
 
     yield show
     context.close()
-    assert faults == []
+    assert seen == [file.as_uri()]
 
 
 def column(table, heading):
