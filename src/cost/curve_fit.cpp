@@ -99,8 +99,8 @@ class LatticeFit {
     std::vector<double> above = values_;
     std::vector<double> below = values_;
     for (const Edge& edge : edges_) above[edge.high] = std::max(above[edge.high], above[edge.low]);
-    for (auto edge = edges_.rbegin(); edge != edges_.rend(); ++edge) {
-      below[edge->low] = std::min(below[edge->low], below[edge->high]);
+    for (std::size_t i = edges_.size(); i-- > 0;) {
+      below[edges_[i].low] = std::min(below[edges_[i].low], below[edges_[i].high]);
     }
     std::vector<float> values;
     for (std::size_t i = 0; i < above.size(); ++i)

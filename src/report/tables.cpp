@@ -89,7 +89,7 @@ Node tables_json(const TableCheck& check) {
 
 Page tables_page(const TableCheck& check) {
   constexpr std::array headings = {
-      "Host launch time: replaced by another engine's rows", "Faster than physics: raised to the roofline",
+      "Host launch time: rows replaced", "Faster than physics: raised to the roofline",
       "Invalid rows: left out", "Holes: interpolated", "Non-monotone: time falls by over 20% as work grows"};
   Page page{"Check of kernel tables"};
   page.add(Paragraph{fmt::format("{} findings in {} tables of {} rows; {} duplicate rows were passed over.",

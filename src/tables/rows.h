@@ -14,7 +14,7 @@ struct KernelRow {
   enum class State : std::uint8_t {
     measured,
     raised,    ///< it beat the roofline, and was raised to it
-    replaced,  ///< it timed the host, so another engine's time stands in
+    replaced,  ///< it timed the host, so a better time stands in
     modelled,  ///< its part of a module's time is an estimate
   };
   Shape shape;

@@ -30,12 +30,19 @@ def write_samples(folder: Path) -> None:
     forms = {
         "snappy": {"compression": "snappy"},
         "zstd_v2": {"compression": "zstd", "data_page_version": "2.0", "row_group_size": 170},
-        "plain": {"compression": "none", "use_dictionary": False, "data_page_size": 512, "write_batch_size": 64},
+        "plain": {
+            "compression": "none",
+            "use_dictionary": False,
+            "data_page_size": 512,
+            "write_batch_size": 64,
+        },
         "gzip": {"compression": "gzip"},
         "delta": {"use_dictionary": False, "column_encoding": {"big": "DELTA_BINARY_PACKED"}},
     }
     for name, options in forms.items():
-        pq.write_table(table, folder / f"{name}.parquet", store_schema=False, write_statistics=False, **options)
+        pq.write_table(
+            table, folder / f"{name}.parquet", store_schema=False, write_statistics=False, **options
+        )
     pq.write_table(pa.table({"list": [[1, 2]]}), folder / "nested.parquet", store_schema=False)
     many = pa.table({"m": pa.repeat(1, 2_000_001)})
     pq.write_table(many, folder / "oversized.parquet", store_schema=False, max_rows_per_page=10**7)
