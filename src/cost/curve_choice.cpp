@@ -31,12 +31,18 @@ double format_distance(Dtype a, Dtype b, double weight) {
   return a == b ? 0 : weight * (0.4 + log_gap(bytes_per_element(a), bytes_per_element(b)));
 }
 
+bool widens_weights(const KernelVariant& v) {
+  return bytes_per_element(v.stored) < bytes_per_element(v.compute);
+}
+
 double variant_distance(const KernelVariant& wanted, const KernelVariant& found) {
   const int steps = std::abs(wanted.flavour - found.flavour);
   if (wanted.family == KernelFamily::exchange)
     return 3 * steps + format_distance(wanted.stored, found.stored, 0.1);
-  const double formats =
-      format_distance(wanted.stored, found.stored, 1.5) + format_distance(wanted.compute, found.compute, 2);
+  double formats = format_distance(wanted.stored, found.stored, 1.5);
+  // At another width, a kernel that widens its weights says more about itself than about the device.
+  if (formats > 1) formats = 2.5 + formats / 10 + (is_product(found.family) && widens_weights(found) ? 1 : 0);
+  formats += format_distance(wanted.compute, found.compute, 2);
   if (!is_product(wanted.family)) return formats + 2 * steps;
   const bool block = std::max(wanted.flavour, found.flavour) == static_cast<int>(Scaling::block);
   return formats + (steps == 0 ? 0 : block ? 2 : 0.5);
@@ -83,10 +89,7 @@ Stretch stretch_between(const Device& device, const KernelVariant& wanted, const
   const bool reads_stored = is_product(wanted.family) || name_of(wanted.family).starts_with("decode");
   stretch.weights = stretch.memory *
                     (reads_stored ? bytes_per_element(wanted.stored) / bytes_per_element(found.stored) : 1);
-  const auto widens = [](const KernelVariant& v) {
-    return bytes_per_element(v.stored) < bytes_per_element(v.compute);
-  };
-  if (is_product(wanted.family) && widens(wanted) && !widens(found)) {
+  if (is_product(wanted.family) && widens_weights(wanted) && !widens_weights(found)) {
     stretch.weights *= kWideningCost;
     stretch.compute *= kWideningCost;
   }

@@ -35,6 +35,11 @@ bool is_indexer(KernelFamily family) {
   return family == KernelFamily::indexer_prefill || family == KernelFamily::indexer_decode;
 }
 
+/// About the lowest floor that any engine has: experts are a chain of five kernels.
+Seconds least_floor(const KernelVariant& variant) {
+  return microseconds(variant.family == KernelFamily::experts ? 20 : 0);
+}
+
 std::shared_ptr<const KernelTable> unless_empty(KernelTable table) {
   return table.rows().empty() ? nullptr : std::make_shared<const KernelTable>(std::move(table));
 }
@@ -185,7 +190,8 @@ const KernelTable* KernelDatabase::table(const std::string& engine, const Kernel
   if (rows && variant.family == KernelFamily::sparse_prefill &&
       rows->small_size_floor() > microseconds(300)) {
     rows = unless_empty(extended_down(device_, *rows));
-  } else if (rows && !is_transfer(variant.family) && times_the_host(rows->small_size_floor(), Seconds{})) {
+  } else if (rows && !is_transfer(variant.family) &&
+             times_the_host(rows->small_size_floor(), least_floor(variant))) {
     // Other engines' files are read only if the floor is high enough to be suspect. Transfers are exempt:
     // their eager rows are marked, and engines do differ tenfold in how they reduce.
     std::map<double, std::string> peers;
