@@ -112,11 +112,11 @@ void run_and_write(const SimulateOptions& options, Simulated& run) {
 
 Outcome run_simulate(const SimulateFlags& options, const Progress& progress) {
   const auto run = std::make_shared<const Simulated>(simulate(options, progress));
-  return {.status = run->fault ? 1 : 0,
-          .json = [run] { return simulation_json(*run); },
-          .page = [run, timeline =
-                            options.timeline](bool full) { return simulation_page(*run, full || timeline); },
-          .warnings = simulation_warnings(*run)};
+  return {
+      .status = run->fault ? 1 : 0,
+      .json = [run] { return simulation_json(*run); },
+      .page = [run, timeline = options.timeline](bool full) { return simulation_page(*run, full, timeline); },
+      .warnings = simulation_warnings(*run)};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "report/deployment.h"
+#include "report/simulation_summary.h"
 #include "report/trace.h"
 
 namespace servefit {
@@ -179,7 +180,7 @@ Node simulation_json(const Simulated& run) {
                     {"timeline", Node::list_of(result.timeline, simulated_period_json)}});
 }
 
-Page simulation_page(const Simulated& run, bool full) {
+Page simulation_page(const Simulated& run, bool full, bool timeline) {
   const SimResult& result = run.result;
   const Platform& platform = *run.fleet.pools.front().platform;
   Page page{fmt::format("{} under {} on {} GPU{}", platform.model().name, name_of(platform.engine()),
@@ -188,6 +189,7 @@ Page simulation_page(const Simulated& run, bool full) {
     page.add(Paragraph{"It does not fit: " + *run.fault, Paragraph::Tone::warning});
     return page;
   }
+  if (full) add_simulation_verdict(page, run);
   page.add(simulation_facts(run));
   Table latencies = spread_table("");
   latencies.rows = {spread_row("TTFT", result.ttft_s, format_seconds),
@@ -197,7 +199,8 @@ Page simulation_page(const Simulated& run, bool full) {
                     spread_row("In queue", result.queue_s, format_seconds)};
   page.add(std::move(latencies));
   page.add(simulated_pools_table(run));
-  if (full && result.timeline.size() > 1) add_timeline_charts(page, result);
+  if (full) add_latency_distributions(page, run);
+  if ((full || timeline) && result.timeline.size() > 1) add_timeline_charts(page, result);
   add_pricer_notes(page, run.fleet);
   return page;
 }

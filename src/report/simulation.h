@@ -18,8 +18,8 @@ struct Simulated {
 };
 
 Node simulation_json(const Simulated& run);
-/// `full` adds the charts over time.
-Page simulation_page(const Simulated& run, bool full);
+/// `timeline` adds the charts over time, and `full` also the verdict and the distributions.
+Page simulation_page(const Simulated& run, bool full, bool timeline);
 /// The notes, a fault, overload, a run too short to settle, and rejections.
 std::vector<std::string> simulation_warnings(const Simulated& run);
 

@@ -204,6 +204,10 @@ SimResult Recorder::finish() {
   result_.ttft_s = spread(ttft_);
   result_.tpot_s = spread(tpot_);
   result_.e2e_s = spread(e2e_);
+  if (full_) {
+    result_.ttft_curve_s = percentile_curve(ttft_.values);
+    result_.tpot_curve_s = percentile_curve(tpot_.values);
+  }
   result_.queue_s = queue_.spread(1e-9);
   result_.gap_s = gaps_.spread(1e-9);
   add_rates();

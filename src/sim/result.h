@@ -96,6 +96,8 @@ struct SimResult {
   Spread tpot_s;  ///< of requests with two tokens or more
   Spread e2e_s;
   Spread queue_s;
+  std::vector<double> ttft_curve_s;  ///< percentile_curve, with SimDetail::full
+  std::vector<double> tpot_curve_s;
   Spread gap_s;  ///< between a request's tokens
   /// Completions over the duration; with a warm-up or cool-down, those between the two over that time.
   double requests_per_s = 0;

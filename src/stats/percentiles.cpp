@@ -44,6 +44,21 @@ double percentile(std::span<double> values, double percent) {
   return values.empty() ? Spread::kUnknown : select_percentile(values, percent, settled);
 }
 
+std::vector<double> percentile_curve(std::span<const double> values) {
+  std::vector<double> sample;
+  for (std::size_t i = 0; i < values.size(); i += 1 + values.size() / 8192) sample.push_back(values[i]);
+  std::vector<double> curve;
+  if (sample.empty()) return curve;
+  std::sort(sample.begin(), sample.end());
+  for (int percent = 0; percent < 100; ++percent) {
+    const double rank = static_cast<double>(sample.size() - 1) * percent / 100;
+    const auto below = static_cast<std::size_t>(rank);
+    curve.push_back(
+        std::lerp(sample[below], sample[std::min(below + 1, sample.size() - 1)], rank - std::floor(rank)));
+  }
+  return curve;
+}
+
 Spread spread_of(std::span<double> values) {
   Spread spread{.count = std::ssize(values)};
   if (values.empty()) return spread;

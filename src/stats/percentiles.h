@@ -26,6 +26,9 @@ struct Spread {
 /// Reorders `values`.
 Spread spread_of(std::span<double> values);
 
+/// Percentiles 0 to 99, to draw a distribution. Of many values, an evenly spaced few thousand are used.
+std::vector<double> percentile_curve(std::span<const double> values);
+
 /// The spread of more whole numbers than can be kept. Its percentiles are within 0.4%; the rest is exact.
 class LogHistogram {
  public:

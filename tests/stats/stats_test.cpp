@@ -8,6 +8,14 @@ namespace servefit::test {
 namespace {
 
 // The published first outputs of SplitMix64 for seed 1234567.
+TEST(PercentileCurve, IsExactForFewValuesAndCloseForMany) {
+  EXPECT_TRUE(percentile_curve({}).empty());
+  EXPECT_DOUBLE_EQ(percentile_curve(std::vector<double>{30, 10}).at(25), 15);
+  std::vector<double> values;
+  for (int i = 100'000; i >= 0; --i) values.push_back(i);
+  EXPECT_NEAR(percentile_curve(values).at(90), 90'000, 20);
+}
+
 TEST(Random, IsSplitMix64) {
   Random random(1234567);
   EXPECT_EQ(random.bits(), 6457827717110365317U);
