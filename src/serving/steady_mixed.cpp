@@ -34,7 +34,7 @@ double busiest_count(double mean, double slots, double most) {
 }  // namespace
 
 struct MixedPool::Queue {
-  double arrivals;  ///< r
+  double arrivals;  ///< r; for each decode step if prompts run first
   double room;      ///< C
   double chunks;    ///< m
   double waits;     ///< w
@@ -65,7 +65,7 @@ MixedPool::Queue MixedPool::prompt_queue(double sequences) const {
     queue.room = step_tokens_;
     queue.chunks = std::ceil(n / queue.room);
     const double per_decode = sequences / steps;
-    queue.arrivals = per_decode / (1 + per_decode * n / queue.room);
+    queue.arrivals = per_decode;
     queue.waits = others * std::min(sequences, per_decode) * n / queue.room / 2;
     queue.decodes = sequences;
     return queue;
@@ -86,12 +86,19 @@ MixedPool::Queue MixedPool::prompt_queue(double sequences) const {
 
 // The steps that other requests' prompts share with a given request. `others` is their share of the worker's.
 MixedPool::Mixing MixedPool::mixing(const Occupancy& occupancy, const Queue& queue, double others) const {
-  const double arrivals = queue.arrivals * others;
+  double arrivals = queue.arrivals * others;
   if (arrivals <= 0) return {};
   const double n = loads_.fresh_tokens();
-  const double used = std::min(1.0, arrivals * n / queue.room);
+  const double used = arrivals * n / queue.room;
+  const double part_filled = -std::expm1(-arrivals * (queue.chunks - n / queue.room));
   Mixing result;
-  result.own = used + (1 - used) * -std::expm1(-arrivals * (queue.chunks - n / queue.room));
+  if (prefill_first_ && loads_.decode_steps() > 0) {
+    const double steps = 1 + used + part_filled;  // for each decode step
+    result.own = 1 - 1 / steps;
+    arrivals /= steps;
+  } else {
+    result.own = std::min(1.0, used + (1 - std::min(1.0, used)) * part_filled);
+  }
   result.any = 1 - std::pow(1 - result.own, occupancy.slots);
 
   const double on_one = arrivals * n / result.own;

@@ -5,7 +5,7 @@ namespace servefit::test {
 namespace {
 
 TEST(Theory, ClosedLoopsAgreeWithTheEstimate) {
-  for (const Engine engine : {Engine::vllm, Engine::trtllm}) {
+  for (const Engine engine : {Engine::vllm, Engine::sglang, Engine::trtllm}) {
     const auto split = [&](const char* model, Layout decode) {
       return Fleet{{pool_of(model, engine, {.role = Role::prefill, .count = 2}),
                     pool_of(model, engine, {.role = Role::decode, .layout = decode})}};
