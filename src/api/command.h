@@ -69,6 +69,16 @@ class Flags {
     return flag;
   }
 
+  /// Has the flags bound so far add their names to `given` when they are set.
+  void note_given(std::vector<std::string>& given) {
+    for (Flag& flag : all_) {
+      flag.set = [&given, name = flag.name, set = std::move(flag.set)](const std::string& value) {
+        given.push_back(name);
+        set(value);
+      };
+    }
+  }
+
   const std::vector<Flag>& all() const { return all_; }
 
  private:

@@ -1,3 +1,4 @@
+#include "api/calibrate.h"
 #include "api/command.h"
 #include "api/completion.h"
 #include "api/devices.h"
@@ -8,6 +9,7 @@
 #include "api/split.h"
 #include "api/tables.h"
 #include "api/trace.h"
+#include "api/validate.h"
 
 namespace servefit {
 
@@ -17,6 +19,8 @@ std::vector<Command> commands() {
   all.push_back(estimate_command());
   all.push_back(simulate_command());
   all.push_back(split_command());
+  all.push_back(validate_command());
+  all.push_back(calibrate_command());
   all.push_back(model_command());
   for (Command& command : tables_commands()) all.push_back(std::move(command));
   all.push_back(trace_command());

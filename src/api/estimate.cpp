@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "api/launch.h"
+#include "api/validate.h"
 #include "base/error.h"
 #include "report/deployment.h"
 #include "report/explanation.h"
@@ -17,6 +18,8 @@ struct EstimateFlags : EstimateOptions {
   bool step = false;
   std::optional<Phase> phase;
   LaunchOptions launch;
+  std::string rows;
+  std::vector<std::string> given;  // the names of the other flags
 };
 
 void bind_estimate(Flags& flags, EstimateFlags& options) {
@@ -32,9 +35,15 @@ void bind_estimate(Flags& flags, EstimateFlags& options) {
                  constexpr std::array<std::string_view, 2> phases = {"prefill", "decode"};
                  options.phase = static_cast<Phase>(choose("phase", name, phases));
                });
+  flags.note_given(options.given);
+  flags.text("rows", "FILE", options.rows, "Predict each benchmark run of this CSV as it would be run");
 }
 
-Outcome run_estimate(EstimateFlags options, const Progress& /*progress*/) {
+Outcome run_estimate(EstimateFlags options, const Progress& progress) {
+  if (!options.rows.empty()) {
+    refuse_row_flags(options.given);
+    return estimate_rows(options.rows, options.deployment.platform, progress);
+  }
   if (options.phase && !options.step) throw InputError("--phase needs --step");
   if (options.step && !options.traffic.osl && options.deployment.file.empty()) options.traffic.osl = 1;
   const auto result = std::make_shared<const Deployment>(estimate(options));

@@ -26,6 +26,10 @@ Node settings_of(const PlatformOptions& options) {
   if (options.model.attention) keep("attention", name_of(*options.model.attention));
   keep("engine-version", options.pricing.engine_version);
   keep("calibration", options.calibration);
+  keep("tables", options.pricing.tables);
+  keep("curves", options.pricing.curves);
+  if (options.pricing.strict) keep("strict", true);
+  if (options.pricing.basis != PricerOptions{}.basis) keep("basis", name_of(options.pricing.basis));
   keep("price", Node::list_of(options.prices));
   keep("draft-tokens", options.draft_tokens);
   keep("acceptance", options.acceptance);
@@ -117,7 +121,7 @@ std::vector<std::shared_ptr<const Platform>> make_platforms(const PlatformOption
   apply_prices(options.prices, found);
 
   Platform::Parts parts{.engine = options.engine.value_or(Engine::vllm), .images = images_of(options)};
-  parts.model = std::make_shared<const Model>(find_model(options.model));
+  const auto model = std::make_shared<const Model>(find_model(options.model));
   parts.speculation.draft = options.draft_tokens.value_or(0);
   parts.speculation.acceptance = options.acceptance.value_or(parts.speculation.acceptance);
   parts.calibration = std::make_shared<const Calibration>(load_calibration(options.calibration));
@@ -133,6 +137,7 @@ std::vector<std::shared_ptr<const Platform>> make_platforms(const PlatformOption
   for (std::size_t i = 0; i < found.size(); ++i) {
     std::error_code ignored;
     parts.device = found[i];
+    parts.model = options.model.activations ? model : with_engine_formats(model, parts.engine, parts.device);
     parts.pricer = make_pricer(parts.device, pricing);
     parts.origin = {options.model.name, fs::is_regular_file(devices[i], ignored) ? devices[i] : found[i].name,
                     settings_of(options)};

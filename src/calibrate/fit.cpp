@@ -33,11 +33,11 @@ class Unknowns {
   std::vector<Use> uses_of(const Replay& replay, double age) {
     std::vector<Use> uses;
     for (const PriorLevel& level : prior_levels()) {
-      if (!shared_ && !level.local) continue;
+      if (shared_ == (level.role == PriorLevel::Role::local)) continue;
       Facets scope;
       for (const Facet facet : level.facets)
         scope.at(static_cast<std::size_t>(facet)) = replay.facets().at(static_cast<std::size_t>(facet));
-      const std::string model = shared_ && level.local ? replay.run.model : "";
+      const std::string model = level.role == PriorLevel::Role::nuisance ? replay.run.model : "";
       const auto [block, fresh] = blocks_.try_emplace({&level, scope, model}, spreads.size());
       std::size_t unknown = block->second;
       for (std::size_t term = 0; term < kTermCount; ++term) {
@@ -52,7 +52,7 @@ class Unknowns {
   void add_adjustments(const std::vector<double>& values, Calibration& calibration) const {
     for (const auto& [key, first] : blocks_) {
       const auto& [level, scope, model] = key;
-      if (shared_ && level->local) continue;
+      if (level->role == PriorLevel::Role::nuisance) continue;
       Adjustment& adjustment = calibration.adjustments.emplace_back(Adjustment{scope, level->per_year});
       std::size_t unknown = first;
       for (std::size_t term = 0; term < kTermCount; ++term) {

@@ -13,8 +13,12 @@
 namespace servefit {
 namespace {
 
+// What a row does not state of its benchmark follows the habits of its source.
 // InferenceX, the source of most published rows, sends this many requests from each client.
 constexpr int kRequestsPerClient = 10;
+// The launch templates of NVIDIA's aiconfigurator give a step room for the batch, one prompt and this much
+// more.
+constexpr int kNvidiaSpareTokens = 500;
 
 class RowReader {
  public:
@@ -59,6 +63,17 @@ class RowReader {
     load.requests = whole("requests", 1, 10'000'000)
                         .value_or(load.clients * (has_flag("static_batch") ? 1 : kRequestsPerClient));
     load.cold = has_flag("no_warmup");
+    if (has_flag("mean_lengths") && text("length_ratio").empty()) {
+      // Lengths that vary widely are taken as uniform from a tenth of their mean.
+      load.length_ratio = 0.1 / 1.9;
+      load.isl *= 1.9;
+      load.osl *= 1.9;
+    }
+    const bool from_nvidia = lower(text("source")) == "nvidia";
+    load.stalls = !from_nvidia && !has_flag("static_batch");
+    if (WorkerSpec& first = row.pools.front(); from_nvidia && !first.step_tokens) {
+      first.step_tokens = static_cast<int>(load.isl) + kNvidiaSpareTokens + (split ? 0 : load.clients);
+    }
     if (const auto ms = number("ttft_ms", 1e-3, 1e9)) row.ttft = milliseconds(*ms);
     if (const auto ms = number("tpot_ms", 1e-3, 1e9)) row.tpot = milliseconds(*ms);
   }

@@ -20,7 +20,8 @@ struct BenchmarkLoad {
   double requests_per_s = 0;
   double burstiness = 1;
   std::int64_t requests = 0;
-  bool cold = false;  ///< the server was not warmed up
+  bool stalls = true;  ///< its opening burst meets the stalls of Tuning::opening
+  bool cold = false;   ///< the server was not warmed up
 };
 
 /// One benchmark run: what was deployed, how it was loaded, and what was seen.

@@ -9,13 +9,15 @@ namespace servefit {
 /// A family of adjustments, one for each combination of its facets' values, and how far each term is expected
 /// to stray from no adjustment: the standard deviation of its log. A zero leaves the term alone.
 struct PriorLevel {
+  enum class Role : std::uint8_t {
+    shared,    ///< what engines, generations and architectures do at large: the built-in calibration
+    nuisance,  ///< fitted with those for each model and then dropped, so that one group cannot bend them
+    local,     ///< how one set-up differs from a calibration: what a user's few runs adjust
+  };
+  Role role;
   std::vector<Facet> facets;
-  bool per_year = false;
   Terms spread{};
-  /// It describes one set-up, not engines at large. Users' calibrations are made of these. A fit from scratch
-  /// estimates them for each model too, so that a large group cannot bend what is shared, and then drops
-  /// them.
-  bool local = false;
+  bool per_year = false;
 };
 
 const std::vector<PriorLevel>& prior_levels();

@@ -45,6 +45,7 @@ class PlatformCache {
                                                             .folders = options_.model_folders,
                                                             .weights = run.weights,
                                                             .kv_cache = kv_cache}));
+    parts.model = with_engine_formats(parts.model, parts.engine, parts.device);
     auto& pricer = pricers_[{run.device, parts.engine}];
     if (!pricer) {
       PricerOptions pricing = options_.pricing;
@@ -114,8 +115,13 @@ double opening_share(const BenchmarkLoad& load) {
   return std::min(1.0, load.clients / static_cast<double>(load.requests));
 }
 
-Seconds cold_wait(const BenchmarkLoad& load, const Tuning& tuning) {
-  return load.cold ? tuning.cold_start * opening_share(load) : Seconds{};
+// What the stalls of the opening burst add to the mean TTFT.
+Seconds opening_wait(const Measurement& run, const Tuning& tuning) {
+  const BenchmarkLoad& load = run.load;
+  if (!load.stalls) return {};
+  return opening_share(load) * (tuning.opening + tuning.opening_client * load.clients +
+                                (run.disaggregated() ? tuning.opening_split : Seconds{}) +
+                                (load.cold ? tuning.cold_start : Seconds{}));
 }
 
 // The clients that an open loop keeps in flight, by Little's law; all of its requests if it is overloaded.
@@ -145,7 +151,7 @@ Latencies Replay::simulated(const Terms& terms) const {
     workload.burstiness = load.burstiness;
   }
   const SimResult result = simulate(retuned(fleet, tuning), workload, {.detail = SimDetail::means});
-  return {Seconds{result.ttft_s.mean} + cold_wait(load, tuning),
+  return {Seconds{result.ttft_s.mean} + opening_wait(run, tuning),
           Seconds{result.tpot_s.count > 0 ? result.tpot_s.mean : 0}};
 }
 
@@ -161,7 +167,7 @@ Latencies Replay::approximated(const Terms& terms) const {
   const Seconds burst = prompts.request() + prompts.lone_service() +
                         Seconds{(run.load.clients - 1) / (2 * prompts.peak_rate() * first.count)};
   const double share = opening_share(run.load);
-  return {steady.ttft * (1 - share) + std::max(burst, steady.ttft) * share + cold_wait(run.load, tuning),
+  return {steady.ttft * (1 - share) + std::max(burst, steady.ttft) * share + opening_wait(run, tuning),
           steady.tpot};
 }
 

@@ -22,6 +22,7 @@ struct Replay {
   Fleet fleet;
   std::optional<double> release;
 
+  int longest_prompt() const { return static_cast<int>(run.load.isl); }
   const Facets& facets() const { return fleet.pools.back().platform->facets(); }
   Terms terms(const Calibration& calibration) const {
     return calibration.terms(facets(), calibration.age_of(release));

@@ -1,11 +1,12 @@
 #include "report/deployment.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 
 #include "base/text.h"
 #include "report/explanation.h"
+#include "serving/interval.h"
 
 namespace servefit {
 namespace {
@@ -52,6 +53,21 @@ std::string describe_price(const Worker& pool) {
                      when.empty() ? "" : " (" + when + ")");
 }
 
+std::string describe_intervals(const Deployment& d) {
+  const Confidence confidence = confidence_of(d.fleet, d.traffic.isl);
+  std::vector<std::string> parts;
+  const auto add = [&](const char* name, Seconds time, const ErrorBand& band) {
+    parts.push_back(
+        fmt::format("{} {} to {}", name, format_time(time * band.low), format_time(time * band.high)));
+  };
+  if (d.prefills()) add("TTFT", d.steady.ttft, confidence.bands.ttft);
+  if (d.decodes()) add("TPOT", d.steady.tpot, confidence.bands.tpot);
+  std::string text = fmt::format("{}", fmt::join(parts, ", "));
+  if (!confidence.extrapolated.empty())
+    text += fmt::format("; extrapolated: {}", fmt::join(confidence.extrapolated, ", "));
+  return text;
+}
+
 }  // namespace
 
 Node workers_json(const Fleet& fleet, int sequence_length) {
@@ -96,6 +112,12 @@ Node to_json(const Deployment& d) {
   json.set("workers", workers_json(d.fleet, d.traffic.length()));
   json.set("ttft_ms", known_if(runs && d.prefills(), to_ms(steady.ttft)));
   json.set("tpot_ms", known_if(runs && d.decodes(), to_ms(steady.tpot)));
+  const Confidence confidence = confidence_of(d.fleet, d.traffic.isl);
+  json.set("ttft_low_ms", known_if(runs && d.prefills(), to_ms(steady.ttft) * confidence.bands.ttft.low));
+  json.set("ttft_high_ms", known_if(runs && d.prefills(), to_ms(steady.ttft) * confidence.bands.ttft.high));
+  json.set("tpot_low_ms", known_if(runs && d.decodes(), to_ms(steady.tpot) * confidence.bands.tpot.low));
+  json.set("tpot_high_ms", known_if(runs && d.decodes(), to_ms(steady.tpot) * confidence.bands.tpot.high));
+  json.set("extrapolated", Node::list_of(confidence.extrapolated));
   json.set("e2e_ms", known_if(runs, to_ms(steady.e2e)));
   json.set("requests_per_s", known_if(runs, steady.requests_per_s));
   json.set("tokens_per_s_per_gpu", known_if(generates, d.tokens_per_s_per_gpu()));
@@ -167,6 +189,7 @@ void add_deployment(Page& page, const Deployment& d) {
       latency += fmt::format("TPOT {} ({} tokens/s a user), ", format_time(steady.tpot),
                              format_figure(1 / steady.tpot.value));
     facts.rows.emplace_back("means", latency + "end to end " + format_time(steady.e2e));
+    facts.rows.emplace_back("80% sure", describe_intervals(d));
   }
   page.add(std::move(facts));
 }

@@ -10,8 +10,8 @@
 
 namespace servefit {
 
-std::vector<std::string> extrapolations(const Platform& platform, const Layout& layout, int prompt_tokens) {
-  const MeasuredRange& range = platform.calibration().range;
+std::vector<std::string> extrapolations(const Platform& platform, const Layout& layout, int prompt_tokens,
+                                        const MeasuredRange& range) {
   const auto lacks = [&](const std::vector<std::string>& known, Facet facet) {
     return std::find(known.begin(), known.end(), platform.facet(facet)) == known.end();
   };
@@ -42,15 +42,19 @@ ErrorBands widened(const ErrorBands& bands, std::size_t extrapolations) {
 }
 
 Confidence confidence_of(const Fleet& fleet, int prompt_tokens) {
+  return confidence_of(fleet, prompt_tokens, fleet.pools.front().platform->calibration());
+}
+
+Confidence confidence_of(const Fleet& fleet, int prompt_tokens, const Calibration& calibration) {
   Confidence confidence;
   for (const Worker& pool : fleet.pools) {
-    for (std::string& what : extrapolations(*pool.platform, pool.layout, prompt_tokens)) {
+    for (std::string& what : extrapolations(*pool.platform, pool.layout, prompt_tokens, calibration.range)) {
       auto& listed = confidence.extrapolated;
       if (std::find(listed.begin(), listed.end(), what) == listed.end()) listed.push_back(std::move(what));
     }
   }
   const Worker& first = fleet.pools.front();
-  const Calibration& calibration = first.platform->calibration();
+
   confidence.bands = widened(first.role == Role::both ? calibration.aggregated : calibration.disaggregated,
                              confidence.extrapolated.size());
   return confidence;

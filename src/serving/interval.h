@@ -15,9 +15,12 @@ struct Confidence {
 };
 
 /// What a worker of this layout, given prompts of this length, would extrapolate.
-std::vector<std::string> extrapolations(const Platform& platform, const Layout& layout, int prompt_tokens);
+std::vector<std::string> extrapolations(const Platform& platform, const Layout& layout, int prompt_tokens,
+                                        const MeasuredRange& range);
 
+/// By the fleet's own calibration, or by another.
 Confidence confidence_of(const Fleet& fleet, int prompt_tokens);
+Confidence confidence_of(const Fleet& fleet, int prompt_tokens, const Calibration& calibration);
 
 /// The bands of a measured deployment, widened for this many extrapolations.
 ErrorBands widened(const ErrorBands& bands, std::size_t extrapolations);

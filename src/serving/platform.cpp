@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "model/quantisation.h"
 
 namespace servefit {
 
@@ -44,6 +45,17 @@ std::shared_ptr<const StepModel> Platform::step_model(const Layout& layout) cons
     built = std::make_shared<const StepModel>(std::move(program), parts_.tuning);
   }
   return built;
+}
+
+// On devices with 4-bit hardware, TensorRT-LLM runs MXFP4 weights against 8-bit activations.
+std::shared_ptr<const Model> with_engine_formats(std::shared_ptr<const Model> model, Engine engine,
+                                                 const Device& device) {
+  if (engine != Engine::trtllm || device.matrix_peak(Dtype::mxfp4).value <= 0 ||
+      traits_of(*model).bulk.weights != Dtype::mxfp4)
+    return model;
+  auto narrowed = std::make_shared<Model>(*model);
+  override_activations(*narrowed, Dtype::fp8);
+  return narrowed;
 }
 
 }  // namespace servefit

@@ -68,4 +68,8 @@ class Platform {
   mutable std::map<std::array<int, 5>, std::shared_ptr<const StepModel>> built_;
 };
 
+/// The model as this engine runs it on this device when no activation format is stated.
+std::shared_ptr<const Model> with_engine_formats(std::shared_ptr<const Model> model, Engine engine,
+                                                 const Device& device);
+
 }  // namespace servefit

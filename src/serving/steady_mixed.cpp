@@ -7,7 +7,7 @@
 // A slot's step holds a prompt with probability p: the share u, plus the part-filled step that ends each run
 // of prompts. A decoding request sees the other requests' prompts, on any slot of its worker:
 //   TPOT = (1 - P) x decode step + P x mixed step,   P = 1 - (1 - p)^slots
-//   TTFT = request latency + the rest of the current step + w full steps + its own m steps
+//   TTFT = request latency + the steps under way or planned + w full steps + its own m steps
 // and by Little's law the throughput is b / (TTFT + decoding time). Clients beyond the batch add only
 // waiting. Check: a lone client has w = p = 0, so TTFT is its prefill time and TPOT one decode step.
 #include "serving/steady_mixed.h"
@@ -137,10 +137,12 @@ Steady MixedPool::at(double clients, int workers, LatencyBreakdown* breakdown) c
   const double advancing = prefill_first_ ? std::max(1e-9, 1 - seen.own * std::min(1.0, neighbours)) : 1;
   const double steps = loads_.decode_steps() / advancing;
 
-  // What a new request sees: the rest of a step, more likely a long one; then earlier prompts; then its own.
+  // What a new request sees: the rest of a step, more likely a long one; the step that its rank has already
+  // planned; then earlier prompts; then its own.
   const Seconds rest = (plain.time * (plain.time / mean_step * (1 - seen.any)) +
                         mixed.time * (mixed.time / mean_step * seen.any)) *
-                       (std::min(1.0, running - 1) / 2);
+                           (std::min(1.0, running - 1) / 2) +
+                       mean_step * std::min(1.0, occupancy.each - 1);
   MeanLoads::Mix own{.decodes = beside, .stalled = prefill_first_ ? 1.0 : 0.0};
   const double arriving = std::min(queue.room, queue.arrivals * others * n);
   own.prompt_tokens = std::max(n / queue.chunks + arriving * (1 - n / queue.chunks / queue.room),

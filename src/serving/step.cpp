@@ -47,11 +47,12 @@ StepModel::StepModel(std::shared_ptr<const Program> program, const Tuning& tunin
   int most_layers = 0;
   for (const Stage& stage : program_->stages) most_layers = std::max(most_layers, stage.layers);
   longest_stage_ = static_cast<double>(most_layers) / program_->layers();
-  eager_floor_ = tuning_.eager_layer * program_->layers();
+
   fixed_host_ = tuning_.step_host + (program_->layout.dp > 1 ? tuning_.rank_sync : Seconds{});
   curves_.at(static_cast<std::size_t>(Driver::tokens))
       .values.fill(tuning_.layer_gap.value * program_->layers());
   for (const Program::Kernel& kernel : program_->kernels) {
+    if (kernel.driver != Driver::decode_tokens) eager_floor_ += tuning_.eager_launch * kernel.count;
     const TokenCurve own = tuned(kernel);
     TokenCurve& sum = curves_.at(static_cast<std::size_t>(kernel.driver));
     for (int i = 0; i < TokenCurve::Axis::kCount; ++i) sum.values[i] += own.values[i];
@@ -112,25 +113,29 @@ void StepModel::add(StepLoad& step, const RankLoad& rank, double ranks) const {
   step.group_tokens += tokens * ranks;
 }
 
-// Steps with prompts run without a captured graph, so the GPU waits when launching takes longer than the
-// work.
-Seconds StepModel::host(const StepLoad& step, Seconds gpu) const {
-  const Seconds starved = step.has_prefill ? std::max(Seconds{}, eager_floor_ - gpu) : Seconds{};
-  return fixed_host_ + tuning_.sequence_host * step.most_sequences + starved;
+// Steps with prompts run without a captured graph, so the GPU waits whenever launching a kernel takes longer
+// than the one before it runs. Kernels differ in length, so the corner of max(work, launches) is rounded.
+Seconds StepModel::launched(const StepLoad& step, Seconds gpu) const {
+  if (!step.has_prefill) return gpu;
+  return Seconds{std::sqrt(std::hypot(gpu.value * gpu.value, eager_floor_.value * eager_floor_.value))};
+}
+
+Seconds StepModel::host(const StepLoad& step) const {
+  return fixed_host_ + tuning_.sequence_host * step.most_sequences;
 }
 
 Seconds StepModel::time(const StepLoad& step, double lanes) const {
-  const Seconds layers = step.layers + Seconds{curve(Driver::group_tokens)(step.group_tokens)};
+  const Seconds layers =
+      launched(step, step.layers + Seconds{curve(Driver::group_tokens)(step.group_tokens)});
   const Seconds head{curve(Driver::samples)(step.most_samples)};
-  const Seconds alone = layers + head + host(step, layers);
+  const Seconds alone = layers + head + host(step);
   const int stages = program_->layout.pp;
   if (stages == 1) return alone;
 
   // With every lane in flight, the slowest stage (the longest, with the head, the host work and a send)
   // serves each of them once a round.
   const Seconds send{program_->send->time(step.most_tokens)};
-  const Seconds spread = std::max(layers, step.has_prefill ? eager_floor_ : Seconds{});
-  const Seconds stage = spread * longest_stage_ + (alone - spread) + send;
+  const Seconds stage = layers * longest_stage_ + (alone - layers) + send;
   const Seconds empty = alone + send * (stages - 1);
   return empty + (stage * stages - empty) * ((lanes - 1) / (stages - 1));
 }
@@ -170,7 +175,8 @@ StepBreakdown StepModel::explain(const RankLoad& slowest, const StepLoad& step, 
   }
   result.parts.at(static_cast<std::size_t>(Part::elementwise)) +=
       tuning_.layer_gap * program_->layers() * std::min(1.0, driven(Driver::tokens, slowest));
-  result.host = host(step, step.layers + Seconds{curve(Driver::group_tokens)(step.group_tokens)});
+  const Seconds gpu = step.layers + Seconds{curve(Driver::group_tokens)(step.group_tokens)};
+  result.host = host(step) + (launched(step, gpu) - gpu);
   if (program_->layout.pp > 1) result.pipeline = time(step, lanes) - result.total();
   return result;
 }

@@ -72,7 +72,8 @@ class StepModel {
   TokenCurve tuned(const Program::Kernel& kernel) const;
   double driven(Driver driver, const RankLoad& rank) const;
   Seconds attention(const Program::AttentionKernel& kernel, Phase phase, const RankLoad& rank) const;
-  Seconds host(const StepLoad& step, Seconds gpu) const;
+  Seconds launched(const StepLoad& step, Seconds gpu) const;
+  Seconds host(const StepLoad& step) const;
   const TokenCurve& curve(Driver driver) const { return curves_[static_cast<std::size_t>(driver)]; }
 
   std::shared_ptr<const Program> program_;

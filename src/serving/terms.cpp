@@ -10,10 +10,13 @@ Tuning tuning_of(const Terms& logs, Tuning tuning) {
   tuning.sequence_host *= factor(Term::sequence_host);
   tuning.layer_gap *= factor(Term::layer_gap);
   tuning.rank_sync *= factor(Term::rank_sync);
-  tuning.eager_layer *= factor(Term::eager_layer);
+  tuning.eager_launch *= factor(Term::eager_launch);
   tuning.request *= factor(Term::request);
   tuning.prompt_token *= factor(Term::prompt_token);
   tuning.handoff *= factor(Term::handoff);
+  tuning.opening *= factor(Term::opening);
+  tuning.opening_client *= factor(Term::opening_client);
+  tuning.opening_split *= factor(Term::opening_split);
   tuning.cold_start *= factor(Term::cold_start);
 
   const double small = factor(Term::small_kernels);

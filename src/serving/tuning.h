@@ -15,13 +15,17 @@ struct Tuning {
   Seconds sequence_host = microseconds(3);  ///< the same, for each sequence of the busiest rank
   Seconds layer_gap = microseconds(3);  ///< in each layer: small kernels and gaps that lowering does not list
   Seconds rank_sync = microseconds(500);  ///< in every step of attention-parallel ranks, to agree on its size
-  Seconds eager_layer =
-      microseconds(250);              ///< to launch one layer without a graph: a floor on steps with prompts
-  Seconds request = milliseconds(8);  ///< from the client to the scheduler and back
-  Seconds prompt_token = microseconds(1);  ///< tokenising
-  Seconds handoff = milliseconds(20);      ///< from a prefill worker to a decode worker, besides the copy
-  Seconds cold_start =
-      milliseconds(200);  ///< what the first requests of a server that was not warmed up wait
+  Seconds eager_launch = microseconds(25);  ///< to launch a kernel without a graph, in steps with prompts
+  Seconds request = milliseconds(8);        ///< from the client to the scheduler and back
+  Seconds prompt_token = microseconds(1);   ///< tokenising
+  Seconds handoff = milliseconds(20);       ///< from a prefill worker to a decode worker, besides the copy
+
+  /// What the opening burst of a benchmark waits besides its prompts, as kernels are compiled and connections
+  /// made. A deployment in its steady state does not.
+  Seconds opening = milliseconds(200);
+  Seconds opening_client = milliseconds(2);    ///< for each client
+  Seconds opening_split = milliseconds(1000);  ///< between separate prefill and decode workers
+  Seconds cold_start = milliseconds(200);      ///< if there was no warm-up
 
   /// Factors on kernel prices. Between 64 and 2,048 tokens the factor moves from `small` to `large`.
   struct Scale {

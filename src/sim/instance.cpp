@@ -78,9 +78,10 @@ void Instance::end_run(Nanos now) {
 }
 
 Nanos Instance::wake(Nanos now) {
+  const Nanos previous = steps_ > 0 ? end_of(steps_ - 1) : now;
   if (steps_ > 0) end_run(now);
   std::int64_t most = kLongestRun;
-  for (Rank& rank : ranks_) most = rank.schedule(now, most);
+  for (Rank& rank : ranks_) most = rank.schedule(now, previous, most);
   first_ = step_nanos(0);
   if (first_ == 0) {
     carried_ = 0;

@@ -34,7 +34,7 @@ std::int64_t Rank::growth(std::int64_t steps) const {
   return bytes;
 }
 
-std::int64_t Rank::schedule(Nanos now, std::int64_t most) {
+std::int64_t Rank::schedule(Nanos now, Nanos previous, std::int64_t most) {
   if (!received_.empty()) join_received(now);
   if (running_ == 0 && waiting_.empty()) return most;
   bool preempted = false;
@@ -47,7 +47,14 @@ std::int64_t Rank::schedule(Nanos now, std::int64_t most) {
     lane.room = lane.budget;
     if (lane.begun != nullptr && lane.room > 0) take_chunk(lane, std::exchange(lane.begun, nullptr));
   }
-  while (!preempted && !waiting_.empty() && admit(now)) {
+  const bool planned_ahead = running_ > 0 && rules_->worker->role == Role::both;
+  while (!preempted && !waiting_.empty()) {
+    const Sequence& next = *waiting_.front();
+    if (planned_ahead && next.queued_since > previous && next.preemptions == 0) {
+      most = 1;
+      break;
+    }
+    if (!admit(now)) break;
   }
 
   if (preempted) most = 1;

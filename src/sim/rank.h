@@ -10,6 +10,9 @@
 //                     running sequences have yet to add, which is where its estimate of that share settles
 //      TensorRT-LLM:  everything admitted fits at its final length, so nothing is ever preempted
 //
+// Engines plan each step while the one before it runs. So a rank that has work under way admits only requests
+// that had arrived when that earlier step began.
+//
 // An engine that runs prompts first gives them the whole budget, and its decodes sit that step out.
 #pragma once
 
@@ -50,7 +53,8 @@ class Rank {
   void release(const Request& request);
 
   /// Decides the next step. Returns how many times over it could be taken, at most `most`.
-  std::int64_t schedule(Nanos now, std::int64_t most);
+  /// `previous` is when the step before it began.
+  std::int64_t schedule(Nanos now, Nanos previous, std::int64_t most);
   /// Adds the lane's work, `steps` steps on, to the load. False if it has none.
   bool add_load(std::size_t lane, std::int64_t steps, StepLoad& load) const;
   void describe(std::int64_t steps, StepRecord& record) const;

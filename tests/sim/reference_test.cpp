@@ -32,11 +32,13 @@ class PlainWorker {
     for (RequestStream stream(workload); !stream.done();) jobs.push_back({stream.next()});
     for (PlainRank& rank : ranks_) rank.decode_steps.resize(worker.layout.pp);
     std::size_t arrived = 0;
+    long double previous = 0;
     for (long double time = 0;;) {
       for (; arrived < jobs.size() && jobs[arrived].request.arrival <= time; ++arrived) {
         ranks_[arrived % ranks_.size()].waiting.push_back(&jobs[arrived]);
       }
-      for (PlainRank& rank : ranks_) schedule(rank);
+      for (PlainRank& rank : ranks_) schedule(rank, static_cast<Nanos>(previous));
+      previous = time;
       if (const double taken = round_time(); taken > 0) {
         time += taken * 1e9;
         ++steps;
@@ -90,7 +92,7 @@ class PlainWorker {
     return need <= worker_.memory.cache.capacity.value;
   }
 
-  void schedule(PlainRank& rank) const {
+  void schedule(PlainRank& rank, Nanos previous) const {
     bool preempted = false;
     for (; held(rank) > worker_.memory.cache.capacity.value; preempted = true) {
       Job* job = rank.running.back();
@@ -103,8 +105,10 @@ class PlainWorker {
     for (Job* job : rank.running) {
       if (!job->decoding) job->chunk = std::min(job->length() - job->computed, room(rank, job->lane));
     }
+    const bool busy = !rank.running.empty();
     while (!preempted && !rank.waiting.empty() && std::ssize(rank.running) < worker_.batch) {
       Job* job = rank.waiting.front();
+      if (busy && job->request.arrival > previous && job->preemptions == 0) break;
       double fewest = 1e9;
       for (int lane = 0; lane < worker_.layout.pp; ++lane) {
         const double count = sum(rank, [&](const Job& other) { return other.lane == lane; });
