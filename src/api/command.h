@@ -79,6 +79,11 @@ class Flags {
     }
   }
 
+  /// Takes back a flag of a shared group, which this command lacks or binds in its own way.
+  void drop(std::string_view name) {
+    std::erase_if(all_, [&](const Flag& flag) { return flag.name == name; });
+  }
+
   const std::vector<Flag>& all() const { return all_; }
 
  private:

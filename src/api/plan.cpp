@@ -1,18 +1,67 @@
 #include "api/plan.h"
 
-#include <fmt/core.h>
-
 #include "base/error.h"
 #include "report/plan.h"
 
 namespace servefit {
 namespace {
 
+// "32", or "h100_sxm=40,h200_sxm=16".
+void parse_budget(const std::string& given, PlanOptions& options) {
+  options.owned.clear();
+  options.gpus.reset();
+  if (given.find('=') == std::string::npos) {
+    options.gpus = static_cast<int>(parse_integer(given, 1, kMostGpus));
+    return;
+  }
+  for (const std::string_view item : split(given, ',')) {
+    const std::size_t equals = item.rfind('=');
+    if (equals == std::string_view::npos || trim(item.substr(0, equals)).empty())
+      throw InputError(quote(item) + " is not DEVICE=N; write it like h100_sxm=40,h200_sxm=16");
+    options.owned.emplace_back(trim(item.substr(0, equals)),
+                               parse_integer(item.substr(equals + 1), 1, kMostGpus));
+  }
+}
+
+void bind_engines(Flags& flags, std::vector<Engine>& engines) {
+  flags.drop("engine");
+  Flag& flag = flags.custom("engine", "NAME", "vllm (default), sglang or trtllm; several are compared",
+                            [&engines](const std::string& given) {
+                              for (const std::string_view name : split(given, ',')) {
+                                const Engine engine = parse_engine(trim(name));
+                                if (std::ranges::find(engines, engine) == engines.end())
+                                  engines.push_back(engine);
+                              }
+                            });
+  flag.takes = Flag::Takes::many;
+}
+
+void bind_demand(Flags& flags, PlanOptions& options) {
+  bind_workload_flags(flags, options.workload);
+  for (const char* name : {"concurrency", "stagger", "rate", "requests"}) flags.drop(name);
+  flags.number("rate", options.workload.rate, 1e-6, 1e9,
+               "Size the smallest fleet for this many requests/s (default: a trace's own)");
+  flags.number("percentile", options.percentile, 50, 100,
+               "Simulate, and hold each limit at this percentile (default: means, or 99 if lengths vary)");
+  flags.integer("requests", options.workload.requests, 1, kMaxRequests,
+                "Requests in a simulation (default: the trace's, or 100,000 and up)");
+  flags.custom("routing", "NAME", "least-loaded (default), round-robin or prefix-aware",
+               [&options](const std::string& name) { options.routing = parse_routing(name); });
+  flags.custom("period", "TIME", "Size the fleet for each such stretch of a trace too (default 1h)",
+               [&options](const std::string& given) { options.period = parse_duration(given, Seconds{1}); });
+}
+
 void bind_plan(Flags& flags, PlanOptions& options) {
   bind_platform_flags(flags, options.platform);
+  bind_engines(flags, options.engines);
   flags.texts("device", "NAME", options.devices, "Catalogue names or device files; several are compared");
-  bind_traffic_flags(flags, options.traffic);
-  flags.integer("gpus", options.gpus, 1, kMaxGpus, "The GPU budget (default: rank by requests/s per GPU)");
+  bind_demand(flags, options);
+  flags.custom("gpus", "N",
+               "The GPU budget, or an owned fleet: h100_sxm=40,h200_sxm=16 (default: rank per GPU)",
+               [&options](const std::string& given) { parse_budget(given, options); });
+  flags.integer("spare", options.spare, 0, 1000, "Workers of each pool that may fail");
+  flags.toggle("whole-nodes", options.whole_nodes,
+               "Pack workers into nodes, and pay for every GPU of a node");
   flags.latency("ttft", options.limits.ttft, "Limit on the time to the first token");
   flags.latency("tpot", options.limits.tpot, "Limit on the time per output token");
   flags.latency("e2e", options.limits.e2e, "Limit on a request's whole time");
@@ -26,74 +75,33 @@ void bind_plan(Flags& flags, PlanOptions& options) {
     constexpr std::array<std::string_view, 2> rankings = {"throughput", "cost"};
     options.ranking = static_cast<Ranking>(choose("ranking", name, rankings));
   });
-  flags.toggle("all", options.all, "List every candidate and every rejected layout");
+  flags.toggle("all", options.all, "Solve and list every layout, not only the likely winners");
   flags.toggle("explain", options.explain, "Show where the winner's time and memory go");
   bind_pool_flags(flags, options.pools);
   bind_launch_flags(flags, options.launch);
 }
 
-PlanMode mode_of(const PlanOptions& options) {
-  const PoolFlags& pools = options.pools;
-  const bool prefill = pools.prefill.any() || !pools.prefill_device.empty();
-  const bool decode = pools.decode.any() || !pools.decode_device.empty();
-  const PlanMode mode = options.mode.value_or(prefill || decode ? PlanMode::disagg : PlanMode::both);
-  if ((prefill && (mode == PlanMode::agg || mode == PlanMode::decode)) ||
-      (decode && (mode == PlanMode::agg || mode == PlanMode::prefill))) {
-    throw InputError(fmt::format("this --mode has no {0} pool; drop the --{0}-… flags or change the mode",
-                                 prefill && mode != PlanMode::prefill ? "prefill" : "decode"));
-  }
-  return mode;
-}
-
-// Loads each distinct device once, and gives each role its own.
-void load_spaces(const PlanOptions& options, PlanRequest& request) {
-  std::vector<std::string> names;
-  for (const std::string& given : options.devices) {
-    for (const std::string_view name : split(given, ',')) names.emplace_back(trim(name));
-  }
-  const std::size_t shared = names.size();
-  const PoolFlags& pools = options.pools;
-  for (const std::string& name : {pools.prefill_device, pools.decode_device}) {
-    if (!name.empty()) names.push_back(name);
-  }
-  auto platforms = make_platforms(options.platform, names);
-  for (std::size_t i = 0; i < platforms.size(); ++i) {
-    const auto same = [&](const auto& other) {
-      return other->origin().device == platforms[i]->origin().device;
-    };
-    const auto first = std::find_if(platforms.begin(), platforms.end(), same);
-    if (i < shared && *first == platforms[i]) request.both.platforms.push_back(*first);
-    platforms[i] = *first;
-  }
-  request.both.pins = pools.both;
-  request.prefill = {pools.prefill_device.empty() ? request.both.platforms : std::vector{platforms[shared]},
-                     pools.prefill.over(pools.both)};
-  request.decode = {pools.decode_device.empty() ? request.both.platforms : std::vector{platforms.back()},
-                    pools.decode.over(pools.both)};
-
-  const PlanMode mode = request.mode;
-  if ((request.both.platforms.empty() && mode == PlanMode::both) ||
-      (request.prefill.platforms.empty() && mode != PlanMode::decode) ||
-      (request.decode.platforms.empty() && mode != PlanMode::prefill)) {
-    throw InputError("--device is missing; `servefit devices` lists them");
-  }
-  for (const auto& platform : platforms) {
-    if (options.ranking == Ranking::cost && !platform->device().price) {
-      throw InputError(
-          fmt::format("--rank cost needs a price for {0}; add --price {0}=USD", platform->device().name));
-    }
+// Deployments that run side by side get a folder each.
+void launch_winners(const LaunchOptions& options, const Plan& plan, std::vector<std::string>& warnings) {
+  if (plan.parts.empty() || options.folder.empty()) return write_launch(options, plan.best(), warnings);
+  for (std::size_t i = 0; i < plan.parts.size(); ++i) {
+    LaunchOptions own = options;
+    own.folder = fs::path(options.folder) / ("part-" + std::to_string(i + 1));
+    write_launch(own, &plan.parts[i], warnings);
   }
 }
 
-Outcome run_plan(const PlanOptions& options, const Progress& /*progress*/) {
+Outcome run_plan(const PlanOptions& options, const Progress& progress) {
   Outcome outcome;
   const auto report = std::make_shared<PlanReport>(
       PlanReport{make_plan_request(options, outcome.warnings), {}, options.all, options.explain});
-  report->plan = find_plan(report->request);
-  outcome.status = report->plan.plans.empty() ? 1 : 0;
+  PlanRequest watched = report->request;
+  if (watched.demand) watched.demand->progress = progress;
+  report->plan = find_plan(watched);
+  outcome.status = report->plan.winners().empty() ? 1 : 0;
   if (outcome.status != 0)
     outcome.warnings.push_back("no deployment meets the limits. " + report->plan.advice);
-  write_launch(options.launch, report->plan.best(), outcome.warnings);
+  launch_winners(options.launch, report->plan, outcome.warnings);
   outcome.json = [report] { return to_json(*report); };
   outcome.records = [report] { return plan_records(to_json(*report)); };
   outcome.page = [report](bool full) { return plan_page(*report, full); };
@@ -102,42 +110,15 @@ Outcome run_plan(const PlanOptions& options, const Progress& /*progress*/) {
 
 }  // namespace
 
-PlanRequest make_plan_request(const PlanOptions& options, std::vector<std::string>& warnings) {
-  PlanRequest request{.limits = options.limits,
-                      .gpus = options.gpus,
-                      .mode = mode_of(options),
-                      .ranking = options.ranking,
-                      .memory_fraction = options.platform.memory_fraction,
-                      .max_model_len = options.pools.max_model_len};
-  load_spaces(options, request);
-  if (options.all) request.kept_splits = std::numeric_limits<std::size_t>::max();
-
-  TrafficOptions lengths = options.traffic;
-  if (request.mode == PlanMode::prefill && !lengths.osl) lengths.osl = 1;
-  request.traffic = make_traffic(lengths, request.any_platform());
-  if (request.max_model_len && *request.max_model_len < request.traffic.length()) {
-    throw InputError(fmt::format("--max-model-len must hold the prompt and output: at least {}",
-                                 request.traffic.length()));
-  }
-  if (request.traffic.osl < 2 && (request.mode == PlanMode::disagg || request.mode == PlanMode::decode)) {
-    throw InputError("a decode pool has nothing to do with --osl 1; raise it, or use --mode prefill");
-  }
-  if (request.mode == PlanMode::prefill && std::exchange(request.limits.tpot, std::nullopt)) {
-    warnings.emplace_back("--tpot does not limit a prefill pool alone");
-  }
-  if (request.mode == PlanMode::decode && std::exchange(request.limits.ttft, std::nullopt)) {
-    warnings.emplace_back("--ttft does not limit a decode pool alone");
-  }
-  return request;
-}
-
 Command plan_command() {
   return {"plan",
           "Find the deployment that carries the most traffic within latency limits",
           {"servefit plan --model Qwen/Qwen3-32B-FP8 --device h200_sxm --engine trtllm --gpus 32 --isl 4000 "
            "--osl 500 --ttft 300 --tpot 10",
            "servefit plan --model Llama-3.1-70B --device h100_sxm h200_sxm b200_sxm --rank cost --isl 1024 "
-           "--osl 1024 --tpot 30"},
+           "--osl 1024 --tpot 30",
+           "servefit plan --model Llama-3.1-70B --device h100_sxm h200_sxm --trace requests.csv --rate 50 "
+           "--ttft 2s --tpot 50 --percentile 99 --spare 1 --rank cost"},
           invocation<PlanOptions>(bind_plan, run_plan)};
 }
 

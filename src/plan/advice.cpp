@@ -2,8 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+#include <ranges>
+
 #include "base/text.h"
-#include "plan/layouts.h"
+#include "plan/budget.h"
+#include "plan/simulated.h"
 
 namespace servefit {
 namespace {
@@ -20,7 +24,7 @@ std::vector<LoneWorker> lone_workers(const PlanRequest& request, Role role) {
   for (const LayoutOption& option : fitting_options(request, role, ignored)) {
     for (Worker worker : option.workers) {
       worker.count = request.space(role).pins.workers.value_or(1);
-      if (!option.batch_pinned) worker.batch = 1;
+      if (!request.space(role).pins.batch) worker.batch = 1;
       result.push_back({worker, estimate(Fleet{{worker}}, request.traffic, 1)});
     }
   }
@@ -32,16 +36,14 @@ std::vector<LoneWorker> lone_workers(const PlanRequest& request, Role role) {
 class LoneSearch {
  public:
   explicit LoneSearch(const PlanRequest& request) : request_(request) {
-    const PlanMode mode = request.mode;
-    if (mode != PlanMode::disagg) {
-      const Role role =
-          mode == PlanMode::prefill ? Role::prefill : (mode == PlanMode::decode ? Role::decode : Role::both);
-      for (const LoneWorker& lone : lone_workers(request, role)) offer(lone.steady, {&lone.worker});
+    if (const auto role = request.single_role()) {
+      for (const LoneWorker& lone : lone_workers(request, *role)) offer(lone.steady, {&lone.worker});
     }
-    if ((mode != PlanMode::disagg && mode != PlanMode::both) || request.traffic.osl < 2) return;
+    if (!request.allows_pairs()) return;
     const auto decodes = lone_workers(request, Role::decode);
     for (const LoneWorker& prefill : lone_workers(request, Role::prefill)) {
       for (const LoneWorker& decode : decodes) {
+        if (!can_pair(*prefill.worker.platform, *decode.worker.platform)) continue;
         offer({.ttft = prefill.steady.ttft,
                .tpot = decode.steady.tpot,
                .e2e = prefill.steady.e2e + decode.steady.e2e},
@@ -51,20 +53,22 @@ class LoneSearch {
   }
 
   std::optional<Deployment> nearest;
-  std::optional<Deployment> smallest;
+  std::optional<double> fewest_gpus;
 
  private:
   // `hope` is no worse than the fleet's real figures, which are worked out only if it could be kept.
   void offer(const Steady& hope, std::initializer_list<const Worker*> pools) {
     const Limits& limits = request_.limits;
-    int gpus = 0;
-    for (const Worker* pool : pools) gpus += pool->gpus();
-    if (request_.gpus && gpus > *request_.gpus) return;
+    FleetSize size;
+    std::ranges::transform(pools, size.begin(),
+                           [](const Worker* pool) { return size_of(*pool, pool->count); });
+    if (!affordable(request_, size)) return;
+    const double gpus = gpus_taken(request_, size);
     const auto nearer = [&](const Steady& steady) {
       return !nearest || limits.strain(steady) < limits.strain(nearest->steady);
     };
     const auto smaller = [&](const Steady& steady) {
-      return limits.met(steady) && (!smallest || gpus < smallest->fleet.gpus());
+      return limits.met(steady) && (!fewest_gpus || gpus < *fewest_gpus);
     };
     if (!nearer(hope) && !smaller(hope)) return;
 
@@ -72,7 +76,7 @@ class LoneSearch {
     for (const Worker* pool : pools) trial.fleet.pools.push_back(*pool);
     if (pools.size() == 2 && transfer_fault(trial.fleet.pools[0], trial.fleet.pools[1])) return;
     trial.steady = estimate(trial.fleet, trial.traffic, 1);
-    if (smaller(trial.steady)) smallest = trial;
+    if (smaller(trial.steady)) fewest_gpus = gpus;
     if (nearer(trial.steady)) nearest = trial;
   }
 
@@ -94,33 +98,98 @@ std::pair<std::string, std::string> missed_limits(const Limits& limits, const St
   return {figures, flags};
 }
 
+std::string on_budget(const PlanRequest& request) {
+  return request.gpus ? fmt::format(" on {} GPU{}", format_count(*request.gpus), *request.gpus > 1 ? "s" : "")
+                      : "";
+}
+
+PlanRequest without_budget(PlanRequest request) {
+  request.gpus.reset();
+  request.owned.clear();
+  return request;
+}
+
+// The limits can be met, but not at the rate.
+void advise_on_rate(const PlanRequest& request, Plan& plan) {
+  PlanRequest most = request;
+  most.rate.reset();
+  most.ranking = Ranking::throughput;
+  most.gpus = request.gpus.value_or(kMostGpus);
+  const Plan best = find_plan(most);
+  double carried = 0;
+  for (const Planned& part : best.winners()) carried += part.steady.requests_per_s;
+  if (best.best() != nullptr) plan.nearest = *best.best();
+  plan.advice = carried > 0 ? fmt::format("{} requests/s is the most possible{}.", format_figure(carried),
+                                          on_budget(request))
+                            : best.advice;
+  PlanRequest unbounded = without_budget(request);
+  unbounded.ranking = Ranking::throughput;
+  if (const Plan larger = rank_deployments(unbounded); larger.best() != nullptr) {
+    const Fleet& fleet = larger.best()->fleet;
+    unbounded.spare = 0;
+    plan.advice += fmt::format(" {:g} requests/s needs {} GPUs ({}).", request.rate.value_or(0),
+                               format_count(gpus_taken(unbounded, size_of(fleet))),
+                               fleet.pools.back().platform->device().name);
+  }
+}
+
+// What a larger budget would change, if anything.
+std::string larger_budget_advice(const PlanRequest& request, const std::optional<Deployment>& nearest) {
+  const PlanRequest unbounded = without_budget(request);
+  const LoneSearch larger(unbounded);
+  if (larger.fewest_gpus)
+    return fmt::format(" Meeting the limits needs {} GPUs.", format_count(*larger.fewest_gpus));
+  if (larger.nearest) {
+    const Limits& limits = request.limits;
+    const bool nearer = !nearest || limits.strain(larger.nearest->steady) < limits.strain(nearest->steady);
+    return fmt::format(
+        " More GPUs {}; try a faster device or narrower formats.",
+        nearer ? "bring it only to " + missed_limits(limits, larger.nearest->steady).first : "do not help");
+  }
+  // Of the layouts that are valid, the largest comes nearest to fitting.
+  for (const Role role : {request.single_role().value_or(Role::prefill), Role::decode}) {
+    std::vector<Rejection> rejected;
+    if (request.space(role).platforms.empty() || !fitting_options(unbounded, role, rejected).empty())
+      continue;
+    const Platform& platform = *request.space(role).platforms.back();
+    for (const Rejection& last : rejected | std::views::reverse) {
+      if (!platform.fault(last.layout) && !engine_fault(platform, last.layout))
+        return fmt::format(" With {}, {}.", describe(last.layout), last.reason);
+    }
+  }
+  return " No known link carries the cache from these prefill workers to these decode workers.";
+}
+
 }  // namespace
 
-void advise(const PlanRequest& request, Plan& plan) {
-  plan.nearest = LoneSearch(request).nearest;
-  if (plan.nearest) {
-    const auto [figures, flags] = missed_limits(request.limits, plan.nearest->steady);
-    plan.advice = fmt::format("{} is the least possible{}; {} would allow it.", figures,
-                              request.gpus ? fmt::format(" on {} GPUs", *request.gpus) : "", flags);
-  } else {
-    plan.advice = request.gpus ? fmt::format("No deployment fits on {} GPU{}.", *request.gpus,
-                                             *request.gpus > 1 ? "s" : "")
-                               : "No deployment fits.";
-  }
+std::string least_possible(const PlanRequest& request, const Steady& least) {
+  const auto [figures, flags] = missed_limits(request.limits, least);
+  return fmt::format("{} is the least possible{}; {} would allow it.", figures, on_budget(request), flags);
+}
 
-  PlanRequest unbounded = request;
-  unbounded.gpus.reset();
-  const LoneSearch larger(unbounded);
-  if (larger.smallest) {
-    plan.advice += fmt::format(" Meeting the limits needs {} GPUs.", larger.smallest->fleet.gpus());
-  } else if (larger.nearest) {
-    plan.advice += fmt::format(
-        " More GPUs cannot meet the limits: with up to {} a worker the best is {}. Try a faster device or "
-        "narrower formats.",
-        kLargestWorker, missed_limits(request.limits, larger.nearest->steady).first);
-  } else if (!plan.rejected.empty()) {
-    const Rejection& last = plan.rejected.back();
-    plan.advice += fmt::format(" With {}, {}.", describe(last.layout), last.reason);
+void advise(const PlanRequest& request, Plan& plan) {
+  PlanRequest lone = request;
+  if (request.demand) lone.traffic = request.demand->tail;
+  plan.nearest = LoneSearch(lone).nearest;
+  if (!plan.nearest) {
+    plan.advice = fmt::format("No deployment fits{}.{}", on_budget(request), larger_budget_advice(lone, {}));
+    return;
+  }
+  const bool lone_meets = request.limits.met(plan.nearest->steady);
+  std::optional<std::string> fault;
+  if (request.demand) {
+    fault = fault_alone(request, plan.nearest->fleet, plan);
+  } else if (!lone_meets) {
+    fault = least_possible(request, plan.nearest->steady);
+  }
+  if (fault) {
+    plan.advice = *fault + (lone_meets ? "" : larger_budget_advice(lone, plan.nearest));
+  } else if (request.rate && (request.gpus || !request.demand)) {
+    advise_on_rate(request, plan);
+  } else {
+    plan.advice =
+        "Requests would meet the limits one at a time, but not as they arrive; allow more workers or "
+        "widen the limits.";
   }
 }
 

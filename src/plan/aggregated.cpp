@@ -1,145 +1,152 @@
-// For each worker the load climbs a coarse ladder. Latency grows with the load, so the edge of the limits is
-// then bisected. Throughput nearly always grows too, but kernels have steps; where the ladder shows a dip, or
-// the range is small, every load in between is tried.
+// Workers are alike and independent, so the search is over the clients of one. The load climbs a coarse
+// ladder until it is well past the limits, and then narrows in around the rung that carried the most.
 #include "plan/aggregated.h"
 
-#include <map>
-
 #include "base/parallel.h"
+#include "plan/budget.h"
 #include "plan/frontier.h"
 #include "serving/steady_mixed.h"
 
 namespace servefit {
 namespace {
 
+// Latency does not always grow with the load, so the ladder goes on until a limit is missed by this factor.
+constexpr double kHopelessStrain = 1.5;
+// A range of loads this short is tried whole.
+constexpr int kShortRange = 8;
+
 struct Loaded {
   const Worker* worker = nullptr;
-  bool batch_pinned = false;
-  int count = 1;
-  int clients = 0;  // on each worker
-  Steady steady;
+  Steady steady;  // of one worker
 };
 
 struct LayoutResult {
   Loaded best;
-  Steady lone;
+  std::optional<Steady> lone;  // one client on the worker that strains the limits least
   std::vector<Loaded> points;
   std::int64_t priced = 0;
 };
 
 class LoadSearch {
  public:
-  LoadSearch(const PlanRequest& request, Loaded base, LayoutResult& result)
-      : request_(request), pool_(*base.worker, request.traffic), base_(base), result_(result) {}
+  LoadSearch(const PlanRequest& request, const Worker& worker, LayoutResult& result)
+      : limits_(request.limits), worker_(worker), pool_(worker, request.traffic), result_(result) {}
 
   void run(bool trace_frontier) {
-    const Limits& limits = request_.limits;
-    const std::vector<int> ladder = load_ladder(pool_.capacity(), base_.worker->layout.dp);
-    std::size_t top = 0;  // the rung that carries the most within the limits
-    double most = 0;
+    const std::vector<int> ladder = load_ladder(pool_.capacity(), worker_.layout.dp);
+    std::size_t top = 0;
     for (std::size_t rung = 0; rung < ladder.size(); ++rung) {
-      const Loaded point = offer(ladder[rung]);
-      if (rung == 0 &&
-          (result_.lone.concurrency == 0 || limits.strain(point.steady) < limits.strain(result_.lone))) {
-        result_.lone = point.steady;
-      }
-      if (limits.met(point.steady) && point.steady.requests_per_s > most) {
-        most = point.steady.requests_per_s;
-        top = rung;
-      }
-      const double ttft_strain = Limits{.ttft = limits.ttft}.strain(point.steady);
-      if (trace_frontier && ttft_strain <= 1) result_.points.push_back(point);
-      if ((trace_frontier ? ttft_strain : limits.strain(point.steady)) > 1.5) break;
+      const Steady steady = price(ladder[rung]);
+      if (rung == 0 && (!result_.lone || limits_.strain(steady) < limits_.strain(*result_.lone)))
+        result_.lone = steady;
+      if (keep(steady)) top = rung;
+      const double ttft_strain = Limits{.ttft = limits_.ttft}.strain(steady);
+      if (trace_frontier && ttft_strain <= 1) result_.points.push_back({&worker_, steady});
+      if ((trace_frontier ? ttft_strain : limits_.strain(steady)) > kHopelessStrain) break;
     }
-    if (most > 0)
-      refine(ladder[top > 0 ? top - 1 : 0], ladder[top], ladder[std::min(top + 1, ladder.size() - 1)]);
+    if (best_.requests_per_s <= 0) return;
+    refine(ladder[top > 0 ? top - 1 : 0], ladder[top], ladder[std::min(top + 1, ladder.size() - 1)]);
+    if (best_.requests_per_s > result_.best.steady.requests_per_s) result_.best = {&worker_, best_};
   }
 
  private:
-  // Prices a load, and keeps it if it is the layout's best so far.
-  Loaded offer(int clients) {
-    Loaded point = base_;
-    point.clients = clients;
-    point.steady = pool_.at(1.0 * clients * base_.count, base_.count);
+  Steady price(int clients) {
     ++result_.priced;
-    if (request_.limits.met(point.steady) && point.steady.requests_per_s > result_.best.steady.requests_per_s)
-      result_.best = point;
-    return point;
+    return pool_.at(clients, 1);
   }
 
-  // Narrows in on the most throughput between the best rung's neighbours, halving the stride each time.
+  bool keep(const Steady& steady) {
+    if (!limits_.met(steady) || steady.requests_per_s <= best_.requests_per_s) return false;
+    best_ = steady;
+    return true;
+  }
+
   void refine(int low, int best, int high) {
-    double most = offer(best).steady.requests_per_s;
-    const auto improves = [&](int clients) {
-      const Steady steady = offer(clients).steady;
-      if (!request_.limits.met(steady) || steady.requests_per_s <= most) return false;
-      most = steady.requests_per_s;
-      return true;
-    };
-    while (high - low > 8) {
+    while (high - low > kShortRange) {
       const bool upward = high - best >= best - low;
       const int middle = upward ? (best + high) / 2 : (low + best) / 2;
-      if (improves(middle)) {
+      if (keep(price(middle))) {
         (upward ? low : high) = std::exchange(best, middle);
       } else {
         (upward ? high : low) = middle;
       }
     }
     for (int clients = low + 1; clients < high; ++clients) {
-      if (clients != best) offer(clients);
+      if (clients != best) keep(price(clients));
     }
   }
 
-  const PlanRequest& request_;
+  const Limits& limits_;
+  const Worker& worker_;
   MixedPool pool_;
-  Loaded base_;
   LayoutResult& result_;
+  Steady best_;
 };
 
-Deployment deploy_loaded(const PlanRequest& request, const Loaded& point) {
+Planned deploy_loaded(const PlanRequest& request, const Loaded& point, int count) {
   Worker worker = *point.worker;
-  worker.count = point.count;
-  if (!point.batch_pinned) worker.batch = (point.clients + worker.layout.dp - 1) / worker.layout.dp;
-  return {Fleet{{std::move(worker)}}, request.traffic, point.steady};
+  worker.count = count;
+  worker.batch = batch_for(request, worker, point.steady.concurrency);
+  Steady steady = point.steady;
+  steady.concurrency *= count;
+  steady.requests_per_s *= count;
+  return {{Fleet{{std::move(worker)}}, request.traffic, steady}};
+}
+
+void add_layout(const PlanRequest& request, const LayoutOption& option, const LayoutResult& result,
+                Plan& plan) {
+  plan.candidates += result.priced;
+  if (result.best.worker == nullptr) {
+    plan.rejected.push_back(option.rejection(limit_missed(request.limits, result.lone.value_or(Steady{}))));
+    return;
+  }
+  const Worker& worker = *result.best.worker;
+  const double each = result.best.steady.requests_per_s;
+  const auto count = workers_for(request, worker, each);
+  if (count) {
+    plan.plans.push_back(deploy_loaded(request, result.best, *count));
+  } else {
+    plan.rejected.push_back(option.rejection(rate_missed(request, worker, each)));
+  }
 }
 
 void thin_to_frontier(const PlanRequest& request, std::vector<Loaded>& points) {
   keep_frontier(
       points, [](const Loaded& point) { return point.steady.tpot; },
       [&](const Loaded& point) {
-        return point.steady.requests_per_s / request.gpus.value_or(point.count * point.worker->layout.gpus());
+        const Worker& worker = *point.worker;
+        return point.steady.requests_per_s *
+               (request.gpus ? usual_workers(request, worker) : 1.0 / worker.layout.gpus());
       });
 }
 
 }  // namespace
 
+Steady best_load(const PlanRequest& request, const Worker& worker) {
+  LayoutResult result;
+  LoadSearch(request, worker, result).run(false);
+  return result.best.steady;
+}
+
 void search_aggregated(const PlanRequest& request, bool trace_frontier, Plan& plan) {
   const std::vector<LayoutOption> options = fitting_options(request, Role::both, plan.rejected);
   std::vector<LayoutResult> results(options.size());
   parallel_for(options.size(), [&](std::size_t i) {
-    for (const Worker& worker : options[i].workers) {
-      const int count =
-          request.both.pins.workers.value_or(request.gpus ? *request.gpus / worker.layout.gpus() : 1);
-      LoadSearch(request, {&worker, options[i].batch_pinned, count}, results[i]).run(trace_frontier);
-    }
+    for (const Worker& worker : options[i].workers)
+      LoadSearch(request, worker, results[i]).run(trace_frontier);
     thin_to_frontier(request, results[i].points);
   });
+  for (std::size_t i = 0; i < options.size(); ++i) add_layout(request, options[i], results[i], plan);
 
-  std::map<std::string, std::vector<Loaded>> by_device;
-  for (std::size_t i = 0; i < options.size(); ++i) {
-    const LayoutResult& result = results[i];
-    plan.candidates += result.priced;
-    if (result.best.worker != nullptr) {
-      plan.plans.push_back(deploy_loaded(request, result.best));
-    } else {
-      plan.rejected.push_back(options[i].rejection(limit_missed(request.limits, result.lone)));
+  for (const auto& platform : request.both.platforms) {
+    std::vector<Loaded> points;
+    for (std::size_t i = 0; i < options.size(); ++i) {
+      if (options[i].any().platform == platform)
+        points.insert(points.end(), results[i].points.begin(), results[i].points.end());
     }
-    auto& points = by_device[options[i].any().platform->device().name];
-    points.insert(points.end(), result.points.begin(), result.points.end());
-  }
-  for (auto& [device, points] : by_device) {
     thin_to_frontier(request, points);
-    for (const Loaded& point : points) plan.frontier.push_back(deploy_loaded(request, point));
+    for (const Loaded& point : points)
+      plan.frontier.push_back(deploy_loaded(request, point, usual_workers(request, *point.worker)));
   }
 }
 

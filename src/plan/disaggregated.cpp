@@ -3,274 +3,256 @@
 // results already in hand. Nothing that could win is skipped.
 #include "plan/disaggregated.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
-#include <map>
 
+#include "base/parallel.h"
 #include "plan/frontier.h"
 #include "plan/pairing.h"
 #include "plan/split.h"
-#include "serving/root.h"
 
 namespace servefit {
 namespace {
 
-constexpr int kFrontierPoints = 9;
+constexpr std::size_t kFrontierPoints = 9;
+// Many prefill workers serve one decode layout almost equally well. For the runners-up and the frontier, one
+// that is within this factor of the best will do.
+constexpr double kNearEnough = 1.01;
 
-template <class Pool>
-std::vector<Side<Pool>> sides_of(const std::vector<LayoutOption>& options, const Traffic& traffic) {
-  std::vector<Side<Pool>> sides;
-  for (std::size_t i = 0; i < options.size(); ++i) {
-    for (const Worker& worker : options[i].workers) sides.push_back({&worker, i, Pool(worker, traffic)});
-  }
-  return sides;
-}
-
-Steady lone_request(const PrefillSide& side) {
-  const Seconds ttft = side.pool.request() + side.pool.lone_service();
-  return {.ttft = ttft, .e2e = ttft};
-}
-
-Steady decoding_at(const DecodeSide& side, const Traffic& traffic, double running) {
-  const Seconds time = side.pool.decoding(running);
-  return {running, running / time.value, {}, time / (traffic.osl - 1), time};
-}
-
-// What a worker's share of the fleet weighs in the merit: its GPUs, or their price.
-double weight_of(const PlanRequest& request, const Worker& worker) {
-  const auto& price = worker.platform->device().price;
-  return worker.layout.gpus() * (request.ranking == Ranking::cost && price ? price->usd_per_hour : 1);
-}
-
-double pairing_merit(const PlanRequest& request, const Pairing& pairing) {
-  if (request.gpus && request.ranking == Ranking::throughput) return pairing.steady.requests_per_s;
-  return pairing.steady.requests_per_s /
-         (pairing.prefill_workers * weight_of(request, *pairing.prefill->worker) +
-          pairing.decode_workers * weight_of(request, *pairing.decode->worker));
-}
-
-// Waiting only shrinks as more workers pool their queues, so the largest possible pool gives the bound.
-void bound_rate(const PlanRequest& request, PrefillSide& side) {
-  const int workers = std::max(1, request.gpus.value_or(256) / side.worker->layout.gpus());
-  const double peak = side.pool.peak_rate();
-  const auto strain = [&](double load) {
-    const PrefillPool::Delay delay = side.pool.delay(load * peak * workers, workers);
-    const Seconds ttft = side.pool.request() + delay.waiting + delay.service;
-    return request.limits.strain({.ttft = ttft, .e2e = ttft});
-  };
-  side.rate = request.limits.met(lone_request(side)) ? peak * std::max(1e-6, last_within(strain)) : 0;
-}
-
-void bound_rate(const PlanRequest& request, DecodeSide& side) {
-  const auto at = [&](double load) {
-    return decoding_at(side, request.traffic, load * side.pool.capacity());
-  };
-  const bool possible = request.limits.met(decoding_at(side, request.traffic, 1));
-  side.rate =
-      possible ? at(last_within([&](double load) { return request.limits.strain(at(load)); })).requests_per_s
-               : 0;
-}
-
-// The workers of one prefill device and one decode device.
-struct DevicePair {
+// The workers of one prefill platform and one decode platform.
+struct Partners {
   std::vector<const PrefillSide*> prefill;
-  std::vector<DecodeSide*> decode;
+  std::vector<DecodeSide> decode;
 };
 
-// A client's own requests add no waiting, so a prefill pool may carry up to one client's rate over its bound.
-double merit_bound(const PlanRequest& request, const PrefillSide& prefill, const DecodeSide& decode,
-                   double own_rate) {
-  const int prefill_gpus = prefill.worker->layout.gpus();
-  const int decode_gpus = decode.worker->layout.gpus();
-  if (request.gpus && *request.gpus < prefill_gpus + decode_gpus) return 0;
-  if (request.gpus && request.ranking == Ranking::throughput) {
+// Bounds on the merit of one decode worker with any prefill worker. A client's own requests add no waiting,
+// so a prefill pool may carry up to one client's rate over its bound.
+class MeritBound {
+ public:
+  MeritBound(const PlanRequest& request, const DecodeSide& decode)
+      : request_(&request), decode_(&decode), own_rate_(1 / decode.pool.decoding(1).value) {}
+
+  const DecodeSide& decode() const { return *decode_; }
+
+  /// As if workers could be divided.
+  double rough(const PrefillSide& prefill) const {
+    const PlanRequest& request = *request_;
+    const double decoding = weight(*decode_->worker) / decode_->rate;
+    const auto for_expense = [&](double rate) { return 1 / (weight(*prefill.worker) / rate + decoding); };
+    const double peak = prefill.pool.peak_rate();
+    if (request.fills_budget()) {
+      return std::min(*request.gpus * for_expense(peak),
+                      *request.gpus * for_expense(prefill.rate) + own_rate_);
+    }
+    return request.rate ? whole(prefill) : for_expense(std::min(peak, prefill.rate + own_rate_));
+  }
+
+  /// In whole workers: dearer, so it is asked only of pairs that pass the first.
+  double whole(const PrefillSide& prefill) const {
+    const PlanRequest& request = *request_;
+    const double peak = prefill.pool.peak_rate();
+    if (request.rate) {
+      const auto count = [](double workers) {
+        return static_cast<int>(std::clamp(std::ceil(workers * (1 - 1e-9)), 1.0, kMostGpus + 1.0));
+      };
+      const int prompts = count(std::max(*request.rate / peak, (*request.rate - own_rate_) / prefill.rate));
+      const int decodes = count(*request.rate / decode_->rate);
+      const FleetSize least = {size_of(*prefill.worker, prompts), size_of(*decode_->worker, decodes)};
+      const double most = std::max(*request.rate, std::min(prompts * peak, decodes * decode_->rate));
+      return affordable(request, least) ? merit(request, least, most) : 0;
+    }
+    if (!affordable(request, {size_of(*prefill.worker, 1), size_of(*decode_->worker, 1)})) return 0;
+    if (!request.fills_budget()) return rough(prefill);
     const auto carried = [&](double rate) {
-      return *request.gpus / (prefill_gpus / rate + decode_gpus / decode.rate);
+      return best_split(*request.gpus, {rate, prefill.worker->layout.gpus()},
+                        {decode_->rate, decode_->worker->layout.gpus()})
+          .requests_per_s;
     };
-    return std::min(carried(prefill.pool.peak_rate()), carried(prefill.rate) + own_rate);
+    return std::min(carried(peak), carried(prefill.rate) + own_rate_);
   }
-  const double rate = std::min(prefill.pool.peak_rate(), prefill.rate + own_rate);
-  return 1 / (weight_of(request, *prefill.worker) / rate + weight_of(request, *decode.worker) / decode.rate);
-}
 
-// The same bound in whole workers: dearer, so it is asked only of pairs that pass the first.
-bool whole_workers_fall_short(const PlanRequest& request, const PrefillSide& prefill,
-                              const DecodeSide& decode, double own_rate, double needed) {
-  if (!request.gpus || request.ranking != Ranking::throughput) return false;
-  const auto carried = [&](double rate) {
-    return best_split(*request.gpus, {rate, prefill.worker->layout.gpus()},
-                      {decode.rate, decode.worker->layout.gpus()})
-        .requests_per_s;
-  };
-  return carried(prefill.pool.peak_rate()) <= needed || carried(prefill.rate) + own_rate <= needed;
-}
+ private:
+  double weight(const Worker& worker) const {
+    return worker.layout.gpus() * gpu_weight(*request_, worker.platform->device());
+  }
 
-struct RankedPairing {
-  double merit;
-  Pairing pairing;
+  const PlanRequest* request_;
+  const DecodeSide* decode_;
+  double own_rate_;
 };
 
-// The best pairing of each of the `kept` best decode layouts, best first.
-std::vector<RankedPairing> best_pairings(const PlanRequest& request, const DevicePair& devices,
-                                         std::size_t kept, std::int64_t& priced) {
-  struct Hope {
-    double bound;
-    double own_rate;
-    const DecodeSide* decode;
-  };
-  std::vector<Hope> hopes;
-  for (DecodeSide* decode : devices.decode) {
-    bound_rate(request, *decode);
-    if (decode->rate <= 0) continue;
-    Hope hope{0, 1 / decode->pool.decoding(1).value, decode};
-    for (const PrefillSide* prefill : devices.prefill)
-      hope.bound = std::max(hope.bound, merit_bound(request, *prefill, *decode, hope.own_rate));
-    if (hope.bound > 0) hopes.push_back(hope);
-  }
-  std::stable_sort(hopes.begin(), hopes.end(),
-                   [](const Hope& a, const Hope& b) { return a.bound > b.bound; });
+template <class Item>
+void sort_by_bound(std::vector<std::pair<double, Item>>& items) {
+  std::ranges::stable_sort(items, std::greater{}, &std::pair<double, Item>::first);
+}
 
-  std::vector<RankedPairing> found;
-  std::vector<std::pair<double, const PrefillSide*>> partners;
-  for (const Hope& hope : hopes) {
-    RankedPairing best{found.size() < kept ? 0 : found.back().merit, {}};
-    if (hope.bound <= best.merit) break;
-    partners.clear();
-    for (const PrefillSide* prefill : devices.prefill) {
-      const double bound = merit_bound(request, *prefill, *hope.decode, hope.own_rate);
-      if (bound > best.merit) partners.emplace_back(bound, prefill);
+struct PairRanking {
+  const PlanRequest& request;
+  std::size_t kept;
+  bool exact;  // whether the first must be the very best
+  std::vector<Pairing> found;
+  std::int64_t priced = 0;
+
+  /// Finds the best pairing of each of the `kept` best decode layouts, best first.
+  void run(const Partners& partners) {
+    std::vector<std::pair<double, MeritBound>> hopes;
+    for (const DecodeSide& decode : partners.decode) {
+      if (decode.rate <= 0) continue;
+      auto& [most, bound] = hopes.emplace_back(0, MeritBound(request, decode));
+      for (const PrefillSide* prefill : partners.prefill) most = std::max(most, bound.rough(*prefill));
     }
-    std::stable_sort(partners.begin(), partners.end(),
-                     [](const auto& a, const auto& b) { return a.first > b.first; });
-    for (const auto& [bound, prefill] : partners) {
-      if (bound <= best.merit) break;
-      if (whole_workers_fall_short(request, *prefill, *hope.decode, hope.own_rate, best.merit)) continue;
-      if (transfer_fault(*prefill->worker, *hope.decode->worker)) continue;
-      const Pairing pairing = best_pairing(request, prefill, hope.decode, priced);
-      if (pairing.steady.requests_per_s <= 0) continue;
-      if (const double merit = pairing_merit(request, pairing); merit > best.merit) best = {merit, pairing};
+    sort_by_bound(hopes);
+    for (const auto& [most, bound] : hopes) {
+      if (!worth_solving(most, 0)) break;
+      add(best_partner(bound, partners.prefill));
     }
-    if (best.pairing.decode == nullptr) continue;
-    found.insert(std::find_if(found.begin(), found.end(),
-                              [&](const RankedPairing& other) { return other.merit < best.merit; }),
-                 best);
+  }
+
+  bool worth_solving(double bound, double in_hand) const {
+    if (exact && bound > std::max(in_hand, found.empty() ? 0 : found.front().merit(request))) return true;
+    return bound > kNearEnough * std::max(in_hand, found.size() < kept ? 0 : found.back().merit(request));
+  }
+
+  Pairing best_partner(const MeritBound& bound, const std::vector<const PrefillSide*>& prefills) {
+    std::vector<std::pair<double, const PrefillSide*>> hopes;
+    for (const PrefillSide* prefill : prefills) {
+      if (worth_solving(bound.rough(*prefill), 0)) hopes.emplace_back(bound.whole(*prefill), prefill);
+    }
+    sort_by_bound(hopes);
+    Pairing best;
+    for (const auto& [most, prefill] : hopes) {
+      if (!worth_solving(most, best.merit(request))) break;
+      if (transfer_fault(*prefill->worker, *bound.decode().worker)) continue;
+      const Pairing pairing = best_pairing(request, prefill, &bound.decode(), priced);
+      if (pairing.merit(request) > best.merit(request)) best = pairing;
+    }
+    return best;
+  }
+
+  void add(const Pairing& pairing) {
+    const double own = pairing.merit(request);
+    if (own <= 0) return;
+    found.insert(
+        std::ranges::find_if(found, [&](const Pairing& other) { return other.merit(request) < own; }),
+        pairing);
     if (found.size() > kept) found.pop_back();
   }
-  return found;
+};
+
+// The TPOT of the fastest decode step, and of the state in which a decode GPU carries the most.
+std::pair<Seconds, Seconds> useful_tpots(const std::vector<DecodeSide>& decodes, const Traffic& traffic) {
+  Seconds fastest{1e300};
+  Seconds fullest;
+  double most = 0;
+  for (const DecodeSide& side : decodes) {
+    fastest = std::min(fastest, decoding_at(side.pool, traffic, 1).tpot);
+    const Steady full = decoding_at(side.pool, traffic, side.pool.capacity());
+    const double per_gpu = full.requests_per_s / side.worker->layout.gpus();
+    if (per_gpu > most) fullest = full.tpot;
+    most = std::max(most, per_gpu);
+  }
+  return {fastest, fullest};
 }
 
-// Runs the search again at TPOT limits spread between the fastest and the slowest useful decode step.
-void trace_split_frontier(const PlanRequest& request, const DevicePair& devices,
-                          const std::vector<RankedPairing>& winners, Plan& plan) {
-  if (devices.decode.empty()) return;
-  Seconds fastest{1e300};
-  Steady fullest;  // the state in which a decode GPU carries the most
-  double most = 0;
-  for (const DecodeSide* side : devices.decode) {
-    fastest = std::min(fastest, decoding_at(*side, request.traffic, 1).tpot);
-    const Steady full = decoding_at(*side, request.traffic, side->pool.capacity());
-    if (full.requests_per_s / side->worker->layout.gpus() <= most) continue;
-    most = full.requests_per_s / side->worker->layout.gpus();
-    fullest = full;
-  }
-  std::vector<Pairing> points;
-  if (!winners.empty()) points.push_back(winners.front().pairing);
-  PlanRequest relaxed = request;
-  relaxed.ranking = Ranking::throughput;
-  for (int i = 1; i <= kFrontierPoints; ++i) {
-    relaxed.limits = {request.limits.ttft,
-                      fastest * std::pow(fullest.tpot / fastest, std::pow(1.0 * i / kFrontierPoints, 1.5))};
-    for (const RankedPairing& best : best_pairings(relaxed, devices, 1, plan.candidates))
-      points.push_back(best.pairing);
+// Runs the search again at TPOT limits spread over the useful range.
+void trace_split_frontier(const PlanRequest& request, const Partners& partners,
+                          const std::vector<Pairing>& winners, Plan& plan) {
+  if (partners.decode.empty()) return;
+  const std::pair<Seconds, Seconds> range = useful_tpots(partners.decode, request.traffic);
+  std::array<std::optional<Deployment>, kFrontierPoints> found;
+  std::array<std::int64_t, kFrontierPoints> priced{};
+  parallel_for(kFrontierPoints, [&](std::size_t i) {
+    PlanRequest relaxed = request;
+    relaxed.ranking = Ranking::throughput;
+    const double along = std::pow(static_cast<double>(i + 1) / kFrontierPoints, 1.5);
+    relaxed.limits = {request.limits.ttft, range.first * std::pow(range.second / range.first, along)};
+    Partners own = partners;
+    for (DecodeSide& side : own.decode)
+      side.rate = fullest_decoding(side.pool, request.traffic, relaxed.limits).requests_per_s;
+    PairRanking ranking{relaxed, 1, false};
+    ranking.run(own);
+    priced.at(i) = ranking.priced;
+    if (!ranking.found.empty()) found.at(i) = ranking.found.front().deploy(request);
+  });
+
+  std::vector<Deployment> points;
+  if (!winners.empty()) points.push_back(winners.front().deploy(request));
+  for (std::size_t i = 0; i < kFrontierPoints; ++i) {
+    plan.candidates += priced.at(i);
+    if (auto& point = found.at(i)) points.push_back(std::move(*point));
   }
   keep_frontier(
-      points, [](const Pairing& point) { return point.steady.tpot; },
-      [&](const Pairing& point) {
-        return point.steady.requests_per_s / request.gpus.value_or(point.gpus());
+      points, [](const Deployment& point) { return point.steady.tpot; },
+      [&](const Deployment& point) {
+        return point.steady.requests_per_s / (request.gpus ? 1 : point.fleet.gpus());
       });
-  for (const Pairing& point : points) plan.frontier.push_back(point.deploy(request));
+  plan.frontier.insert(plan.frontier.end(), points.begin(), points.end());
 }
 
-// Sets each side's rate, and rejects the layouts on which even a lone request misses a limit.
-template <class Pool, class Lone>
-void screen_sides(const PlanRequest& request, const std::vector<LayoutOption>& options,
-                  std::vector<Side<Pool>>& sides, Lone lone, Plan& plan) {
-  std::vector<std::optional<Steady>> quickest(options.size());
-  for (Side<Pool>& side : sides) {
-    bound_rate(request, side);
-    auto& known = quickest[side.option];
-    if (const Steady own = lone(side); !known || own.e2e < known->e2e) known = own;
-  }
-  plan.candidates += static_cast<std::int64_t>(sides.size());
-  for (std::size_t i = 0; i < options.size(); ++i) {
-    const Steady steady = quickest[i].value_or(Steady{});
-    if (!request.limits.met(steady))
-      plan.rejected.push_back(options[i].rejection(limit_missed(request.limits, steady)));
-  }
-}
-
-// The best load of each layout of one side, studied alone.
 template <class Pool, class Solve>
-void rank_one_side(const PlanRequest& request, const std::vector<Side<Pool>>& sides, Solve solve,
-                   Plan& plan) {
-  std::map<std::size_t, Pairing> best;
+void rank_one_side(const PlanRequest& request, const std::vector<LayoutOption>& options,
+                   const std::vector<Side<Pool>>& sides, Solve solve, Plan& plan) {
+  std::vector<Pairing> best(options.size());
+  std::vector<double> rates(options.size());
   for (const Side<Pool>& side : sides) {
+    rates[side.option] = std::max(rates[side.option], side.rate);
     const Pairing own = side.rate > 0 ? solve(side) : Pairing{};
-    if (own.steady.requests_per_s > best[side.option].steady.requests_per_s) best[side.option] = own;
+    if (own.merit(request) > best[side.option].merit(request)) best[side.option] = own;
   }
-  for (const auto& [option, pairing] : best) {
-    if (pairing.steady.requests_per_s > 0) plan.plans.push_back(pairing.deploy(request));
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    if (best[i].merit(request) > 0) {
+      plan.plans.push_back(best[i].deploy(request));
+    } else if (rates[i] > 0) {
+      plan.rejected.push_back(options[i].rejection(rate_missed(request, options[i].any(), rates[i])));
+    }
   }
 }
 
 }  // namespace
 
-void search_disaggregated(const PlanRequest& request, bool trace_frontier, Plan& plan) {
-  const auto options_for = [&](Role role, PlanMode without) {
-    return request.mode == without ? std::vector<LayoutOption>()
-                                   : fitting_options(request, role, plan.rejected);
-  };
-  const auto prefill_options = options_for(Role::prefill, PlanMode::decode);
-  const auto decode_options = options_for(Role::decode, PlanMode::prefill);
-  auto prefills = sides_of<PrefillPool>(prefill_options, request.traffic);
-  auto decodes = sides_of<DecodePool>(decode_options, request.traffic);
-  screen_sides(request, prefill_options, prefills, lone_request, plan);
-  screen_sides(
-      request, decode_options, decodes,
-      [&](const DecodeSide& side) { return decoding_at(side, request.traffic, 1); }, plan);
-
-  if (request.mode == PlanMode::prefill || request.mode == PlanMode::decode) {
-    rank_one_side(
-        request, prefills,
-        [&](const PrefillSide& side) { return best_pairing(request, &side, nullptr, plan.candidates); },
-        plan);
-    rank_one_side(
-        request, decodes,
-        [&](const DecodeSide& side) { return best_pairing(request, nullptr, &side, plan.candidates); }, plan);
-    return;
+void search_one_phase(const PlanRequest& request, Plan& plan) {
+  if (request.mode == PlanMode::prefill) {
+    const auto options = fitting_options(request, Role::prefill, plan.rejected);
+    const auto solve = [&](const PrefillSide& side) {
+      return best_pairing(request, &side, nullptr, plan.candidates);
+    };
+    rank_one_side(request, options, prefill_sides(request, options, plan), solve, plan);
+  } else {
+    const auto options = fitting_options(request, Role::decode, plan.rejected);
+    const auto solve = [&](const DecodeSide& side) {
+      return best_pairing(request, nullptr, &side, plan.candidates);
+    };
+    rank_one_side(request, options, decode_sides(request, options, plan), solve, plan);
   }
+}
+
+void search_disaggregated(const PlanRequest& request, bool trace_frontier, Plan& plan) {
+  const auto prefill_options = fitting_options(request, Role::prefill, plan.rejected);
+  const auto decode_options = fitting_options(request, Role::decode, plan.rejected);
+  const auto prefills = prefill_sides(request, prefill_options, plan);
+  const auto decodes = decode_sides(request, decode_options, plan);
+  const bool only_pair = request.prefill.platforms.front() != request.decode.platforms.front();
 
   double best_merit = 0;
   for (const auto& from : request.prefill.platforms) {
     for (const auto& to : request.decode.platforms) {
-      // A cache moves only between the same engine on one vendor's devices.
-      if (from->engine() != to->engine() || from->device().vendor != to->device().vendor) continue;
-      DevicePair devices;
+      if (!can_pair(*from, *to)) continue;
+      Partners partners;
       for (const PrefillSide& side : prefills) {
-        if (side.worker->platform == from && side.rate > 0) devices.prefill.push_back(&side);
+        if (side.worker->platform == from && side.rate > 0) partners.prefill.push_back(&side);
       }
-      for (DecodeSide& side : decodes) {
-        if (side.worker->platform == to) devices.decode.push_back(&side);
+      for (const DecodeSide& side : decodes) {
+        if (side.worker->platform == to) partners.decode.push_back(side);
       }
-      const auto winners = best_pairings(request, devices, request.kept_splits, plan.candidates);
-      for (const RankedPairing& winner : winners) plan.plans.push_back(winner.pairing.deploy(request));
-      if (!winners.empty() && winners.front().merit > best_merit) {
-        best_merit = winners.front().merit;
-        plan.balance = {winners.front().pairing.prefill->rate, winners.front().pairing.decode->rate};
+      PairRanking ranking{request, request.kept_splits, true};
+      ranking.run(partners);
+      plan.candidates += ranking.priced;
+      const std::vector<Pairing>& winners = ranking.found;
+      for (const Pairing& winner : winners) plan.plans.push_back(winner.deploy(request));
+      if (!winners.empty() && winners.front().merit(request) > best_merit) {
+        best_merit = winners.front().merit(request);
+        plan.balance = {winners.front().prefill->rate, winners.front().decode->rate};
       }
-      const bool only_pair = request.prefill.platforms.size() * request.decode.platforms.size() == 1;
-      if (trace_frontier && (from == to || only_pair)) trace_split_frontier(request, devices, winners, plan);
+      if (trace_frontier && (from == to || only_pair)) trace_split_frontier(request, partners, winners, plan);
     }
   }
 }

@@ -4,8 +4,11 @@
 
 namespace servefit {
 
-/// Adds the best deployments with separate prefill and decode pools to the plan, or those of one pool alone
-/// in the modes `prefill` and `decode`. With `trace_frontier`, adds their frontier too.
+/// Adds the best deployments with separate prefill and decode pools to the plan. With `trace_frontier`, adds
+/// their frontier too.
 void search_disaggregated(const PlanRequest& request, bool trace_frontier, Plan& plan);
+
+/// For the modes `prefill` and `decode`: adds the best load of each layout of that pool alone.
+void search_one_phase(const PlanRequest& request, Plan& plan);
 
 }  // namespace servefit

@@ -5,6 +5,9 @@
 #include <bit>
 #include <numeric>
 
+#include "base/error.h"
+#include "base/text.h"
+
 namespace servefit {
 namespace {
 
@@ -100,8 +103,13 @@ std::optional<std::string> engine_fault(const Platform& platform, const Layout& 
 std::vector<Layout> candidate_layouts(const Platform& platform, const PoolChoice& pins, int sequence_length,
                                       int most_gpus) {
   const ModelTraits& traits = platform.traits();
-  const int pinned_gpus =
-      pins.tp.value_or(1) * pins.pp.value_or(1) * pins.dp.value_or(1) * pins.cp.value_or(1);
+  const double pinned =
+      1.0 * pins.tp.value_or(1) * pins.pp.value_or(1) * pins.dp.value_or(1) * pins.cp.value_or(1);
+  if (pinned > kMostGpus) {
+    throw InputError(
+        fmt::format("tp x pp x dp x cp is past the limit of {} GPUs; lower one", format_count(kMostGpus)));
+  }
+  const auto pinned_gpus = static_cast<int>(pinned);
   const int most = std::max(pinned_gpus, std::min(most_gpus, std::max(kLargestWorker, pins.ep.value_or(1))));
   const auto tps =
       sizes_to_try(pins.tp, 32, [&](int n) { return is_power_of_two(n) || traits.heads % n == 0; });
@@ -130,7 +138,8 @@ std::vector<Layout> candidate_layouts(const Platform& platform, const PoolChoice
   return layouts;
 }
 
-std::vector<int> candidate_budgets(const Platform& platform, Role role, const PoolChoice& pins) {
+std::vector<int> candidate_budgets(const Platform& platform, Role role, const PoolChoice& pins,
+                                   Budgets range) {
   if (pins.step_tokens) return {*pins.step_tokens};
   const int usual = default_step_tokens(platform.engine(), platform.device(), {});
   const int decodes = pins.batch.value_or(default_batch(platform.engine(), platform.device())) *
@@ -140,6 +149,11 @@ std::vector<int> candidate_budgets(const Platform& platform, Role role, const Po
   std::vector<int> budgets = {std::max(usual, least)};
   if (usual / 4 >= least) budgets.push_back(usual / 4);
   if (2 * usual > least) budgets.push_back(2 * usual);
+  if (range == Budgets::with_small && role == Role::both) {
+    for (const int small : {4096, 2048, 1024, 512, 256}) {
+      if (small >= least && small < usual && small != usual / 4) budgets.push_back(small);
+    }
+  }
   return budgets;
 }
 

@@ -28,7 +28,11 @@ std::optional<std::string> launch_fault(const Platform& platform, Role role, con
 /// Tokens that the engine's maximum length must have beyond a request's prompt and output.
 int reserved_tokens(const Platform& platform);
 
+/// Small token budgets lower the tail of TPOT, and seldom help its mean.
+enum class Budgets : std::uint8_t { usual, with_small };
+
 /// The token budgets to try for a worker.
-std::vector<int> candidate_budgets(const Platform& platform, Role role, const PoolChoice& pins);
+std::vector<int> candidate_budgets(const Platform& platform, Role role, const PoolChoice& pins,
+                                   Budgets range = Budgets::usual);
 
 }  // namespace servefit

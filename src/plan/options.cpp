@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+#include <cmath>
+
 #include "base/error.h"
 #include "base/text.h"
-#include "plan/layouts.h"
+#include "plan/budget.h"
 
 namespace servefit {
 namespace {
@@ -12,16 +15,18 @@ namespace {
 // Returns why no budget fits, if none does.
 std::optional<std::string> add_workers(LayoutOption& option, const PlanRequest& request,
                                        const std::shared_ptr<const Platform>& platform, Role role,
-                                       const Layout& layout) {
+                                       const Layout& layout, Budgets budgets) {
   const PoolChoice& pins = request.space(role).pins;
   const int length = request.traffic.length();
-  if (const int needed = layout.gpus() * pins.workers.value_or(1); request.gpus && needed > *request.gpus) {
-    return fmt::format("needs {} GPUs, but the budget is {}", needed, *request.gpus);
+  const PoolSize least{&platform->device(), layout.gpus(), pins.workers.value_or(1)};
+  if (!affordable(request, {least})) {
+    return fmt::format("needs {} GPUs, but the budget is {}", format_count(gpus_taken(request, {least})),
+                       format_count(budget_of(request, platform->device())));
   }
   const auto longest = static_cast<int>(
       std::min<std::int64_t>(length + reserved_tokens(*platform), platform->model().max_length));
   std::optional<std::string> fault;
-  for (const int budget : candidate_budgets(*platform, role, pins)) {
+  for (const int budget : candidate_budgets(*platform, role, pins, budgets)) {
     Worker worker = make_worker(platform,
                                 {role, 1, layout, pins.batch, budget, request.memory_fraction,
                                  request.max_model_len.value_or(longest)},
@@ -39,26 +44,26 @@ std::optional<std::string> add_workers(LayoutOption& option, const PlanRequest& 
 }  // namespace
 
 std::vector<LayoutOption> fitting_options(const PlanRequest& request, Role role,
-                                          std::vector<Rejection>& rejected) {
+                                          std::vector<Rejection>& rejected, Budgets budgets) {
   const RoleSpace& space = request.space(role);
   std::vector<LayoutOption> options;
   std::optional<std::string> first_fault;
   bool any_valid = false;
   for (const auto& platform : space.platforms) {
-    const int most_gpus = std::max(request.gpus.value_or(kLargestWorker), space.pins.ep.value_or(1));
-    for (const Layout& layout :
-         candidate_layouts(*platform, space.pins, request.traffic.length(), most_gpus)) {
+    const int most_gpus = std::max(budget_of(request, platform->device()), space.pins.ep.value_or(1));
+    for (const Layout& layout : candidate_layouts(
+             *platform, space.pins, request.max_model_len.value_or(request.traffic.length()), most_gpus)) {
       std::optional<std::string> fault = platform->fault(layout);
       if (!fault) fault = engine_fault(*platform, layout);
       if (!fault) fault = launch_fault(*platform, role, layout, space.pins);
       if (!first_fault) first_fault = fault;
-      LayoutOption option{.batch_pinned = space.pins.batch.has_value()};
+      LayoutOption option;
       if (!fault) {
         any_valid = true;
-        fault = add_workers(option, request, platform, role, layout);
+        fault = add_workers(option, request, platform, role, layout, budgets);
       }
       if (fault) {
-        rejected.push_back({platform->device().name, role, layout, std::move(*fault)});
+        rejected.push_back({platform->device().name, role, layout, std::move(*fault), platform->engine()});
       } else {
         options.push_back(std::move(option));
       }
@@ -72,6 +77,14 @@ std::vector<LayoutOption> fitting_options(const PlanRequest& request, Role role,
   return options;
 }
 
+// Clients of a closed loop need no more than their own number. Arrivals at a rate come in bunches.
+int batch_for(const PlanRequest& request, const Worker& worker, double running) {
+  if (request.space(worker.role).pins.batch) return worker.batch;
+  const double on_rank = std::ceil(running / worker.layout.dp);
+  const double room = request.rate ? std::ceil(3 * std::sqrt(on_rank)) : 0;
+  return static_cast<int>(std::min<double>(worker.batch, on_rank + room));
+}
+
 std::string limit_missed(const Limits& limits, const Steady& lone) {
   const double worst = limits.strain(lone);
   const auto text = [](const char* name, Seconds least, Seconds limit) {
@@ -81,6 +94,13 @@ std::string limit_missed(const Limits& limits, const Steady& lone) {
   if (limits.ttft && lone.ttft / *limits.ttft == worst) return text("TTFT", lone.ttft, *limits.ttft);
   if (limits.tpot && lone.tpot / *limits.tpot == worst) return text("TPOT", lone.tpot, *limits.tpot);
   return text("end-to-end time", lone.e2e, limits.e2e.value_or(Seconds{}));
+}
+
+std::string rate_missed(const PlanRequest& request, const Worker& worker, double each) {
+  const int most =
+      request.space(worker.role).pins.workers.value_or(most_workers(request, size_of(worker, 1)));
+  return fmt::format("{} of these workers carry {} requests/s at the most, short of {:g}", format_count(most),
+                     format_figure(most * each), request.rate.value_or(0));
 }
 
 std::vector<int> load_ladder(int capacity, int unit) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/request.h"
+#include "plan/layouts.h"
 
 namespace servefit {
 
@@ -12,27 +12,34 @@ struct Rejection {
   Role role = Role::both;
   Layout layout;
   std::string reason;
+  Engine engine = Engine::vllm;
 };
 
 /// The workers of one layout that fit: one for each token budget, each with the largest batch that it may
 /// use.
 struct LayoutOption {
   std::vector<Worker> workers;
-  bool batch_pinned = false;
 
   const Worker& any() const { return workers.front(); }
   Rejection rejection(std::string reason) const {
-    return {any().platform->device().name, any().role, any().layout, std::move(reason)};
+    return {any().platform->device().name, any().role, any().layout, std::move(reason),
+            any().platform->engine()};
   }
 };
 
 /// Every layout for a role that is valid, within the budget and fits in memory. The others join `rejected`.
 /// Throws InputError if the pinned sizes leave no valid layout.
 std::vector<LayoutOption> fitting_options(const PlanRequest& request, Role role,
-                                          std::vector<Rejection>& rejected);
+                                          std::vector<Rejection>& rejected, Budgets budgets = Budgets::usual);
+
+/// The batch to give a worker that holds `running` requests in the steady state.
+int batch_for(const PlanRequest& request, const Worker& worker, double running);
 
 /// "TTFT is 412 ms at the least, over the limit of 300 ms", for the limit that `lone` misses by the most.
 std::string limit_missed(const Limits& limits, const Steady& lone);
+
+/// Why no allowed number of workers carries the request's rate, if one carries `each`.
+std::string rate_missed(const PlanRequest& request, const Worker& worker, double each);
 
 /// The client counts that the search tries first, up to `capacity`: 1, 2, 3, 4, 6, 8, 12 ... times `unit`.
 std::vector<int> load_ladder(int capacity, int unit);

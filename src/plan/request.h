@@ -1,11 +1,15 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
-#include "serving/estimate.h"
+#include "plan/demand.h"
 
 namespace servefit {
+
+/// The largest fleet that a search builds.
+inline constexpr int kMostGpus = 1'000'000;
 
 /// What the user fixed of a pool. The rest is searched, or takes its default.
 struct PoolChoice {
@@ -29,7 +33,7 @@ struct PoolChoice {
   }
 };
 
-/// Upper limits on mean latencies.
+/// Upper limits on latencies: on their means, or in a simulated search on a percentile.
 struct Limits {
   std::optional<Seconds> ttft;
   std::optional<Seconds> tpot;
@@ -56,9 +60,15 @@ struct PlanRequest {
   RoleSpace both;
   RoleSpace prefill;
   RoleSpace decode;
-  Traffic traffic;
+  Traffic traffic;               ///< with a demand, its mean
+  std::optional<Demand> demand;  ///< absent: the limits are on steady-state means
   Limits limits;
-  std::optional<int> gpus;  ///< absent: rank by requests/s per GPU
+  std::optional<int> gpus;  ///< with neither this nor `rate`: rank by requests/s per GPU
+  /// How many of `gpus` are of each device, by its name. Empty: all are of whichever device is chosen.
+  std::map<std::string, int> owned;
+  std::optional<double> rate;  ///< requests/s to carry on the fewest GPUs, or at the lowest cost
+  int spare = 0;               ///< workers of each pool that may fail
+  bool whole_nodes = false;    ///< workers are packed into nodes, and every GPU of a node is paid for
   PlanMode mode = PlanMode::both;
   Ranking ranking = Ranking::throughput;
   std::optional<double> memory_fraction;
@@ -66,12 +76,27 @@ struct PlanRequest {
   /// Disaggregated plans to keep for each pair of devices: the best of this many decode layouts.
   std::size_t kept_splits = 8;
 
+  /// Whether fleets compete on the traffic that they carry within the budget, whatever they cost.
+  bool fills_budget() const { return gpus && !rate && ranking == Ranking::throughput; }
   const Platform& any_platform() const {
     return *(prefill.platforms.empty() ? decode : prefill).platforms.front();
   }
   const RoleSpace& space(Role role) const {
     return role == Role::both ? both : (role == Role::prefill ? prefill : decode);
   }
+  /// The role of the fleets that have one pool, if the mode allows any.
+  std::optional<Role> single_role() const {
+    if (mode == PlanMode::disagg) return {};
+    return mode == PlanMode::prefill ? Role::prefill : (mode == PlanMode::decode ? Role::decode : Role::both);
+  }
+  bool allows_pairs() const {
+    return (mode == PlanMode::both || mode == PlanMode::disagg) && traffic.osl > 1;
+  }
 };
+
+/// A cache moves only between the same engine on one vendor's devices.
+inline bool can_pair(const Platform& prefill, const Platform& decode) {
+  return prefill.engine() == decode.engine() && prefill.device().vendor == decode.device().vendor;
+}
 
 }  // namespace servefit

@@ -8,13 +8,14 @@
 namespace servefit {
 namespace {
 
-Headline::Figure latency_figure(const char* label, Seconds mean, std::optional<Seconds> limit) {
-  return {label, format_time(mean), limit ? "mean; limit " + format_time(*limit) : "mean"};
+Headline::Figure latency_figure(const char* label, Seconds time, std::optional<Seconds> limit,
+                                const std::string& statistic) {
+  return {label, format_time(time), limit ? statistic + "; limit " + format_time(*limit) : statistic};
 }
 
 }  // namespace
 
-Headline deployment_headline(const Deployment& d, const Limits& limits) {
+Headline deployment_headline(const Deployment& d, const Limits& limits, const std::string& statistic) {
   const char* tokens = d.fleet.mode() == "prefill" ? "prompt tokens" : "tokens";
   Headline headline{{{"Requests a second", format_figure(d.steady.requests_per_s),
                       fmt::format("{} {}/s a GPU", format_figure(d.tokens_per_s_per_gpu()), tokens)}}};
@@ -24,9 +25,10 @@ Headline deployment_headline(const Deployment& d, const Limits& limits) {
         {fmt::format("Per million {}", tokens), format_usd(usd), format_usd(hourly) + " an hour"});
   }
   if (d.prefills())
-    headline.figures.push_back(latency_figure("Time to first token", d.steady.ttft, limits.ttft));
+    headline.figures.push_back(latency_figure("Time to first token", d.steady.ttft, limits.ttft, statistic));
   if (d.decodes())
-    headline.figures.push_back(latency_figure("Time per output token", d.steady.tpot, limits.tpot));
+    headline.figures.push_back(
+        latency_figure("Time per output token", d.steady.tpot, limits.tpot, statistic));
   headline.figures.push_back({"GPUs", format_count(d.fleet.gpus()), describe_devices(d.fleet)});
   return headline;
 }

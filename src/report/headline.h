@@ -7,6 +7,7 @@
 namespace servefit {
 
 /// What a deployment that fits carries and costs, and its latencies beside their limits.
-Headline deployment_headline(const Deployment& deployment, const Limits& limits = {});
+Headline deployment_headline(const Deployment& deployment, const Limits& limits = {},
+                             const std::string& statistic = "mean");
 
 }  // namespace servefit

@@ -131,7 +131,7 @@ std::string_view Fleet::mode() const {
 }
 
 std::optional<double> Fleet::usd_per_hour() const {
-  double total = 0;
+  double total = idle_usd_per_hour;
   for (const Worker& pool : pools) {
     const auto& price = pool.platform->device().price;
     if (!price) return {};

@@ -55,6 +55,7 @@ std::optional<std::string> memory_fault(const Worker& worker, int sequences, int
 /// One pool of role `both`; or a prefill pool and then a decode pool; or either alone, to study one phase.
 struct Fleet {
   std::vector<Worker> pools;
+  double idle_usd_per_hour = 0;  ///< for GPUs that are rented with their nodes and not used
 
   const Worker* find(Role role) const;
   int gpus() const;

@@ -1,0 +1,24 @@
+#include "plan/totals.h"
+
+#include "plan/budget.h"
+
+namespace servefit {
+
+FleetTotals totals_of(std::span<const Planned> parts) {
+  FleetTotals totals{.capacity_per_s = 0, .kilowatts = 0, .usd_per_hour = 0};
+  const auto add = [](std::optional<double>& sum, std::optional<double> term, double factor = 1) {
+    sum = sum && term ? std::optional(*sum + *term * factor) : std::nullopt;
+  };
+  for (const Planned& part : parts) {
+    totals.gpus += part.fleet.gpus();
+    totals.nodes += nodes_of(part.fleet);
+    totals.requests_per_s += part.steady.requests_per_s;
+    add(totals.capacity_per_s, part.capacity_per_s);
+    add(totals.usd_per_hour, part.fleet.usd_per_hour());
+    for (const Worker& pool : part.fleet.pools)
+      add(totals.kilowatts, pool.platform->device().watts, pool.gpus() / 1e3);
+  }
+  return totals;
+}
+
+}  // namespace servefit
