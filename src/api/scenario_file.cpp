@@ -46,10 +46,21 @@ class ScenarioReader {
       }
     }
     if (several) file.scenarios = std::move(scenarios);
+    refuse_idle_nulls(file);
     return file;
   }
 
  private:
+  // A null drops a flag that the top sets. Where there is none to drop, its value was forgotten.
+  static void refuse_idle_nulls(const ScenarioFile& file) {
+    for (const Scenario& scenario : file.scenarios) {
+      for (const Setting& setting : scenario.settings) {
+        if (setting.field->is(Node::Kind::null) && find_setting(file.shared, setting.name) == nullptr)
+          setting.field->fail("the value is empty; give one or drop the key");
+      }
+    }
+  }
+
   const Flag& top_level_flag(const Node& field) const {
     std::vector<std::string_view> names = {"version", "scenarios", "matrix"};
     for (const Flag& flag : all_.all()) {

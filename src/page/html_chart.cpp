@@ -105,10 +105,9 @@ class SvgPlot {
   std::string limits() const {
     std::string svg;
     if (const auto limit = chart_.x.limit; limit && x_.shows(*limit)) {
-      const bool right = x_.percent(*limit) > 70;
       svg += upright(*limit, "limit") +
-             fmt::format(R"(<text class="limit" x="{:.2f}%" y="14" dx="{}" text-anchor="{}">limit {}</text>)",
-                         x_.percent(*limit), right ? -6 : 6, right ? "end" : "start", format_figure(*limit));
+             fmt::format(R"(<text class="limit" x="{:.2f}%" y="-6" text-anchor="middle">limit {}</text>)",
+                         x_.percent(*limit), format_figure(*limit));
     }
     if (const auto limit = chart_.y.limit; limit && y_.shows(*limit)) {
       svg += level(*limit, "limit") +

@@ -67,6 +67,7 @@ TEST(Config, MistakesNameTheLine) {
       {"version: 2", "upgrade"},
       {"config: other.yaml", "another"},
       {"matrix: {gpus: [16, many]}", "many"},
+      {"scenarios: [{gpus: }]", "empty"},
       {"matrix: {gpus: []}", "empty"},
       {"matrix: {gpsu: [8]}", "\"gpus\""},
       {"scenarios: [{gpus: 16, csv: true}]", "top"},
