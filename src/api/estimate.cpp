@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "report/deployment.h"
 #include "report/explanation.h"
+#include "report/headline.h"
 
 namespace servefit {
 namespace {
@@ -64,7 +65,11 @@ Outcome run_estimate(EstimateFlags options, const Progress& progress) {
     if (explain) json.set("explain", explanation_json(*result));
     return json;
   };
-  outcome.page = [=](bool full) { return deployment_page(*result, explain || full); };
+  outcome.page = [=](bool full) {
+    Page page = deployment_page(*result, explain || full);
+    if (full && !result->fault) page.blocks.insert(page.blocks.begin(), deployment_headline(*result));
+    return page;
+  };
   return outcome;
 }
 

@@ -121,6 +121,7 @@ class SvgPlot {
     constexpr std::size_t kMostDots = 40;
     const Chart::Series& series = chart_.series[index];
     const char* radius = series.joined && series.points.size() > kMostDots ? "0" : "3";
+    if (!series.joined && series.points.size() > kMostDots) radius = "2";
     if (is_marker(chart_, series)) radius = "7";
     std::string path;
     std::string dots;

@@ -19,7 +19,10 @@ void add_flattened(Node& row, const std::string& name, const Node& value);
 
 void add_pool_columns(Node& row, const std::string& prefix, const Node& pool) {
   const std::string role = pool.at("role").text();
-  const std::string start = role == "both" ? prefix : prefix + role + "_";
+  const std::string kind = role == "both" ? "" : role + "_";
+  std::string start = prefix + kind;
+  for (int part = 2; row.find(start + "workers") != nullptr; ++part)
+    start = prefix + "part" + std::to_string(part) + "_" + kind;
   for (const Node& field : pool.fields()) {
     if (field.key() != "role")
       add_flattened(row, start + (field.key() == "count" ? "workers" : field.key()), field);

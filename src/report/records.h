@@ -29,7 +29,8 @@ class Records {
 };
 
 /// A map of scalars. `ttft_ms: {p99}` becomes `ttft_ms_p99`, and a deployment's pools take the names of their
-/// flags: `workers`, `tp`, `prefill_tp`. A list of scalars is joined with spaces; other lists are left out.
+/// flags: `workers`, `tp`, `prefill_tp`. A second pool of a role gets `part2_tp`. A list of scalars is joined
+/// with spaces; other lists are left out.
 Node flat_record(const Node& entry);
 
 /// A row for each entry of a list.

@@ -35,27 +35,52 @@ std::string pools_text(const Node& workers) {
   return text;
 }
 
+std::string pool_devices_text(const Node& workers) {
+  std::string text;
+  bool mixed = false;
+  const std::string first = workers.items().front().at("device").text();
+  for (const Node& pool : workers.items()) {
+    mixed = mixed || pool.at("device").text() != first;
+    text += (text.empty() ? "" : " + ") + pool.at("device").text();
+  }
+  return mixed ? text : first;
+}
+
+// Adds the pools in words, and the device or engine unless the scenario's own settings show it.
 Node shown_record(const ScenarioResult& scenario) {
   if (!scenario.result.is(Node::Kind::map)) return Node::map();
   Node record = flat_record(scenario.result);
-  if (const Node* workers = scenario.result.find("workers");
-      workers != nullptr && workers->is(Node::Kind::list))
-    record.set("pools", pools_text(*workers));
+  const Node* workers = scenario.result.find("workers");
+  if (workers == nullptr || !workers->is(Node::Kind::list)) return record;
+  record.set("pools", pools_text(*workers));
+  const Node* engine = scenario.result.find("engine");
+  for (const auto& [key, chosen] : {std::pair{"device", pool_devices_text(*workers)},
+                                    std::pair{"engine", engine != nullptr ? engine->text() : ""}}) {
+    const Node* stated = scenario.settings.find(key);
+    if (stated == nullptr || !stated->is(Node::Kind::text) || stated->text() != chosen)
+      record.set(std::string("chosen_") + key, chosen);
+  }
   return record;
 }
 
 // The figures of a deployment where the results have them, and otherwise their first few numbers.
 std::vector<ShownField> shown_fields(const std::vector<Node>& records, const Node& settings) {
   constexpr std::size_t kMostOthers = 6;
-  std::vector<ShownField> fields = {{"mode", "mode"},
+  std::vector<ShownField> fields = {{"chosen_device", "on"},
+                                    {"chosen_engine", "under"},
+                                    {"mode", "mode"},
                                     {"pools", "workers"},
                                     {"gpus", "GPUs"},
                                     {"requests_per_s", "req/s"},
                                     {"tokens_per_s_per_gpu", "tok/s/GPU"},
                                     {"ttft_ms", "TTFT ms"},
                                     {"tpot_ms", "TPOT ms"},
+                                    {"simulation_ttft_ms_at_percentile", "tail TTFT ms"},
+                                    {"simulation_tpot_ms_at_percentile", "tail TPOT ms"},
                                     {"ttft_ms_p99", "TTFT p99 ms"},
                                     {"tpot_ms_p99", "TPOT p99 ms"},
+                                    {"state", "state"},
+                                    {"limits_held", "limits held"},
                                     {"usd_per_million_tokens", "$/Mtok"},
                                     {"basis", "basis"}};
   const auto absent = [&](const ShownField& field) {

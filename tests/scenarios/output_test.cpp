@@ -40,6 +40,12 @@ TEST(Output, RecordsFlattenMapsAndPoolsAndKeepFormulasAsText) {
             "model,ttft_ms_p99,prefill_workers,prefill_tp,tags\n'=1+1,2.5,,,\n,,2,4,a b\n");
 }
 
+TEST(Output, PoolsOfOneRoleKeepTheirOwnColumns) {
+  const Node fleet =
+      parse_json(R"({"workers": [{"role": "both", "count": 2}, {"role": "both", "count": 5}]})", "");
+  EXPECT_EQ(to_csv(records_of(Node::list_of(std::span(&fleet, 1)))), "workers,part2_workers\n2,5\n");
+}
+
 TEST(Output, TwoFormsOrAnUnwritablePageAreErrorsWithNoOutput) {
   const Scratch scratch;
   for (const std::string& flags :
