@@ -18,6 +18,7 @@ RESULT_TYPES: dict[str, type[results.Result]] = {
     "estimate": results.Estimate,
     "simulate": results.Simulation,
     "split": results.Split,
+    "validate": results.Validation,
     "model": results.Model,
     "trace": results.Trace,
     "tables query": results.KernelTime,

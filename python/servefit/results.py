@@ -13,19 +13,23 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Deployment",
+    "ErrorScore",
     "Estimate",
     "KernelTime",
     "Model",
     "Plan",
+    "Prediction",
     "Record",
     "Rejection",
     "Result",
     "Scenario",
     "Scenarios",
+    "Score",
     "Simulation",
     "Split",
     "Spread",
     "Trace",
+    "Validation",
     "Worker",
 ]
 
@@ -154,6 +158,10 @@ class Deployment(Record):
     workers: list[Worker]
     ttft_ms: float | None
     tpot_ms: float | None
+    ttft_low_ms: float | None
+    ttft_high_ms: float | None
+    tpot_low_ms: float | None
+    tpot_high_ms: float | None
     e2e_ms: float | None
     requests_per_s: float | None
     tokens_per_s_per_gpu: float | None
@@ -211,6 +219,33 @@ class Split(Result):
     decode_workers: int
     requests_per_s: float
     gpus: int
+
+
+class ErrorScore(Record):
+    median_pct: float | None
+    mean_pct: float | None
+    p90_pct: float | None
+    bias_pct: float | None
+
+
+class Score(Record):
+    rows: int
+    answered: int
+    ttft: ErrorScore
+    tpot: ErrorScore
+
+
+class Prediction(Record):
+    id: str
+    ttft_ms: float | None
+    tpot_ms: float | None
+    error: str | None
+
+
+class Validation(Result):
+    fit: str
+    all: Score
+    rows: list[Prediction]
 
 
 class Model(Result):

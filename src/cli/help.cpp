@@ -22,7 +22,7 @@ struct HelpSection {
 
 // A command that deploys a model has too many flags for one list. Those not named here go under "Options".
 constexpr std::array<HelpSection, 10> kHelpSections = {{
-    {"Model and hardware", "model device engine gpus price deployment"},
+    {"Model and hardware", "model device engine gpus whole-nodes price deployment"},
     {"Traffic",
      "isl osl prefix rate concurrency requests trace mix length-ratio burstiness stagger seed images "
      "image-size"},

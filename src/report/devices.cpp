@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "kernel/roofline.h"
+#include "report/records.h"
 
 namespace servefit {
 namespace {
@@ -15,8 +16,6 @@ Efficiency listed_efficiency(const Device& device) {
   const Efficiency usual;
   return {device.compute_efficiency.value_or(usual.compute), device.memory_efficiency.value_or(usual.memory)};
 }
-
-Node text_or_null(const std::string& text) { return text.empty() ? Node() : Node(text); }
 
 // To the nanosecond, which hides the rounding of the conversion from microseconds and back.
 double delay_us(Seconds time) { return std::round(time.value * 1e9) / 1e3; }

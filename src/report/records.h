@@ -7,6 +7,8 @@
 
 namespace servefit {
 
+inline Node text_or_null(const std::string& text) { return text.empty() ? Node() : Node(text); }
+
 class Records {
  public:
   /// These columns come first, also with no row to fill them. Others follow as rows bring them.

@@ -15,8 +15,6 @@ struct ShownField {
   std::string heading;
 };
 
-Node text_or_null(const std::string& text) { return text.empty() ? Node() : Node(text); }
-
 std::size_t answered(const std::vector<ScenarioResult>& results) {
   return static_cast<std::size_t>(std::ranges::count(results, 0, &ScenarioResult::status));
 }

@@ -7,3 +7,13 @@ import pytest
 def offline(tmp_path_factory):
     empty = str(tmp_path_factory.mktemp("cache"))
     os.environ.update(HF_HUB_OFFLINE="1", HF_HOME=empty, SERVEFIT_CACHE=empty)
+
+
+@pytest.fixture
+def runs(tmp_path):
+    """Made-up benchmark runs."""
+    lines = ["id,model,device,engine,mode,isl,osl,concurrency,tp,ttft_ms,tpot_ms"]
+    lines += [f"r{n},Qwen3-8B,h100_sxm,vllm,agg,1000,100,{n},1,{30 + 4 * n},{7 + n / 8}" for n in (1, 8, 32)]
+    file = tmp_path / "runs.csv"
+    file.write_text("\n".join(lines))
+    return file

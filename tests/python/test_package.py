@@ -63,6 +63,13 @@ def test_python_and_the_command_line_give_identical_numbers(name):
     assert_annotated_fields_exist(result)
 
 
+def test_validate_takes_its_file_first(runs):
+    result = servefit.validate(runs)
+    assert result.to_dict() == json.loads(command_output("validate", runs, "--json"))
+    assert list(result.to_pandas()["id"]) == ["r1", "r8", "r32"]
+    assert_annotated_fields_exist(result)
+
+
 def test_results_are_typed_read_only_and_picklable():
     plan = servefit.plan(**CALLS["plan"])
     copy = pickle.loads(pickle.dumps(plan))

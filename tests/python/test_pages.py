@@ -85,8 +85,16 @@ def test_the_frontier_shows_its_limit_and_details(report):
     assert "TPOT" in page.locator(".tip").first.inner_text()
 
 
-def test_times_sort_across_units(report):
-    _, page = report("simulate", **{**SIMULATION, "osl": 2000, "rate": 0.5})
+def test_a_validation_draws_each_run(report, runs):
+    _, page = report("validate", file=runs)
+    assert "3 of 3 rows" in page.locator(".lead").inner_text()
+    assert page.locator(".plot").first.locator("g.c0 circle").count() == 3
+
+
+def test_a_simulation_gives_its_verdict_and_sorts_times_across_units(report):
+    run, page = report("simulate", **{**SIMULATION, "osl": 2000, "rate": 0.5})
+    assert ("meets" if run.limits_held else "misses") in page.locator(".lead").inner_text()
+    assert page.locator("text.limit").text_content() == "limit 900"
     table = page.locator("table", has_text="End to end").first
     table.get_by_role("button", name="p50").click()
     assert column(table, "p50")[-1].endswith(" s") and column(table, "")[-1] == "End to end"
