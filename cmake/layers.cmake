@@ -3,6 +3,7 @@ function(servefit_layer)
   get_filename_component(name ${CMAKE_CURRENT_SOURCE_DIR} NAME)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/src/exec/(cpu|cuda)/[^/]*$")  # modules, loaded at run time
   add_library(layer_${name} OBJECT ${sources})
   target_include_directories(layer_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(layer_${name} PRIVATE fmt::fmt ${ARGN})

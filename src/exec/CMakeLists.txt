@@ -1,0 +1,1 @@
+servefit_layer(${CMAKE_DL_LIBS})
