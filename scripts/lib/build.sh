@@ -10,6 +10,7 @@ product_needs=(
   ninja-build=ninja
   'libcli11-dev=<CLI/CLI.hpp>'
   'libcurl4-openssl-dev=<curl/curl.h>'
+  'libdnnl-dev=<dnnl.h>'
   'libeigen3-dev=<eigen3/Eigen/Core>'
   'libfmt-dev=<fmt/core.h>'
   'libsimdjson-dev=<simdjson.h>'

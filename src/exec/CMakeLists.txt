@@ -1,1 +1,21 @@
 servefit_layer(${CMAKE_DL_LIBS})
+
+# servefit_module(NAME source...): a back end, built beside the program and loaded at run time.
+function(servefit_module name)
+  add_library(servefit_${name} MODULE ${ARGN})
+  target_include_directories(servefit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_options(servefit_${name} PRIVATE LINKER:--no-undefined)
+  set_target_properties(servefit_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS servefit_${name} DESTINATION lib/servefit OPTIONAL)
+  add_dependencies(backends servefit_${name})
+endfunction()
+
+# The wheel has no back end: oneDNN alone is several times its size.
+add_custom_target(backends)
+if(NOT SKBUILD)
+  add_subdirectory(cpu)
+endif()
+if(TARGET servefit_cpu)
+  add_dependencies(servefit servefit_cpu)
+endif()

@@ -28,7 +28,7 @@ fs::path find_module(bool cuda) {
   if (const auto named = environment(variable)) return fs::absolute(*named);
   const char* file = cuda ? "libservefit_cuda.so" : "libservefit_cpu.so";
   for (const fs::path& home : home_folders()) {
-    for (const char* relative : {".", "../..", "servefit", "../lib/servefit"}) {
+    for (const char* relative : {".", "../..", "../lib/servefit", "../../lib/servefit"}) {
       // The library and the Python package are two folders deep in a build tree.
       if (relative == std::string_view("../..") && !fs::exists(home / relative / "CMakeCache.txt")) continue;
       std::error_code ignored;

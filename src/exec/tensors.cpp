@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/text.h"
 
 namespace servefit::exec {
@@ -53,7 +55,7 @@ Memory allocate_memory(const std::shared_ptr<Backend>& backend, std::int64_t byt
                                   purpose, format_bytes(Bytes(bytes)),
                                   format_bytes(Bytes(backend->free_bytes()))));
   }
-  return {data, [backend](void* held) { backend->release(held); }};
+  return {data, [owner = backend](void* held) mutable { std::exchange(owner, nullptr)->release(held); }};
 }
 
 void Tensors::allocate(std::string_view name, Spec spec) {
