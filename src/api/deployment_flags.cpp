@@ -80,16 +80,20 @@ void read_format(const Node& workers, std::string_view key, std::optional<Dtype>
   }
 }
 
-std::vector<StatedPool> read_deployment_file(const std::string& file, PlatformOptions& platform,
-                                             StatedDeployment& stated) {
-  const Node root = read_json(file);
-  if (const Node* schema = root.find("schema"); schema != nullptr && schema->number() != 1) {
-    schema->fail("this release reads schema 1; upgrade servefit");
-  }
-  if (root.find("plans") != nullptr && root.find("best") == nullptr)
-    root.fail("this plan found no deployment; plan again with wider limits");
-  const Node& deployment = root.find("best") != nullptr ? root.at("best") : root;
+Node chosen_deployment(const DeploymentOptions& options) {
+  Node stored = options.stored ? *options.stored : read_stored_deployment(options.file);
+  const Node* parts = stored.find("parts");
+  if (parts == nullptr && !options.part) return stored;
+  if (parts == nullptr) stored.fail("this is one deployment; leave out --part");
+  const int part = options.part.value_or(0);
+  if (part < 1 || part > std::ssize(parts->items()))
+    parts->fail(fmt::format("{0} deployments run side by side; choose one with --part, from 1 to {0}",
+                            parts->items().size()));
+  return parts->items()[part - 1];
+}
 
+std::vector<StatedPool> read_deployment(const Node& deployment, PlatformOptions& platform,
+                                        StatedDeployment& stated) {
   if (platform.model.name.empty()) platform.model.name = deployment.at("model").text();
   if (const Node* engine = deployment.find("engine"); engine != nullptr && !platform.engine) {
     platform.engine = parsed_field(*engine, parse_engine);
@@ -149,17 +153,30 @@ void bind_deployment_flags(Flags& flags, DeploymentOptions& options) {
   bind_platform_flags(flags, options.platform);
   flags.text("device", "NAME", options.device, "A catalogue name or a device file");
   flags.text("deployment", "FILE", options.file, "A deployment's JSON, or a plan's; other flags override it");
+  flags.integer("part", options.part, 1, 1000,
+                "Which of the file's deployments, if several run side by side");
   bind_pool_flags(flags, options.pools);
 }
 
+Node read_stored_deployment(const std::string& file) {
+  const Node root = read_json(file);
+  if (const Node* schema = root.find("schema"); schema != nullptr && schema->number() != 1) {
+    schema->fail("this release reads schema 1; upgrade servefit");
+  }
+  if (root.find("plans") != nullptr && root.find("best") == nullptr)
+    root.fail("this plan found no deployment; plan again with wider limits");
+  return root.find("best") != nullptr ? root.at("best") : root;
+}
+
 StatedDeployment load_deployment(const DeploymentOptions& options) {
+  if (options.part && options.file.empty()) throw InputError("--part needs --deployment");
   StatedDeployment stated;
   PlatformOptions platform = options.platform;
   const PoolFlags& flags = options.pools;
   std::vector<StatedPool> pools = pools_named_by(flags);
   if (!options.file.empty()) {
     const bool split_flags = pools.front().role != Role::both;
-    pools = read_deployment_file(options.file, platform, stated);
+    pools = read_deployment(chosen_deployment(options), platform, stated);
     if (split_flags && pools.front().role == Role::both) {
       throw InputError(options.file +
                        ": this deployment is aggregated; drop the --prefill-… and --decode-… flags");

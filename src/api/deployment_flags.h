@@ -22,10 +22,15 @@ struct DeploymentOptions {
   PlatformOptions platform;
   std::string device;
   PoolFlags pools;
-  std::string file;  ///< a deployment's JSON, or a plan's
+  std::string file;                    ///< a deployment's JSON, or a plan's
+  std::optional<int> part;             ///< which of the file's deployments, if several run side by side
+  std::shared_ptr<const Node> stored;  ///< the file's deployment, if it has been read already
 };
 
 void bind_deployment_flags(Flags& flags, DeploymentOptions& options);
+
+/// The deployment in a file: the whole of it, or a plan's best.
+Node read_stored_deployment(const std::string& file);
 
 /// A deployment whose model and devices are loaded, but whose memory is not yet budgeted.
 struct StatedDeployment {

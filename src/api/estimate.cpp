@@ -8,6 +8,7 @@
 #include "report/deployment.h"
 #include "report/explanation.h"
 #include "report/headline.h"
+#include "report/side_by_side.h"
 
 namespace servefit {
 namespace {
@@ -40,6 +41,28 @@ void bind_estimate(Flags& flags, EstimateFlags& options) {
   flags.text("rows", "FILE", options.rows, "Predict each benchmark run of this CSV as it would be run");
 }
 
+// Deployments that run side by side share the clients as they did in the file.
+Outcome estimate_parts(EstimateFlags options, const Node& stored) {
+  if (options.step || options.explain || !options.launch.folder.empty() || !options.launch.checkpoint.empty())
+    stored.fail("several deployments run side by side; choose one with --part");
+  const std::optional<int> clients = options.concurrency;
+  std::vector<Deployment> parts;
+  Outcome outcome;
+  for (const Node& part : stored.at("parts").items()) {
+    options.deployment.part = static_cast<int>(parts.size()) + 1;
+    const double share = part.at("concurrency").number(0) / stored.at("concurrency").number(1e-9);
+    if (clients)
+      options.concurrency =
+          static_cast<int>(std::clamp<double>(std::round(*clients * share), 1, kMaxClients));
+    if (const auto& fault = parts.emplace_back(estimate(options)).fault) outcome.warnings.push_back(*fault);
+  }
+  if (parts.empty()) stored.at("parts").fail("expected at least one deployment");
+  outcome.status = outcome.warnings.empty() ? 0 : 1;
+  outcome.json = [parts] { return side_by_side_json(parts); };
+  outcome.page = [parts](bool) { return side_by_side_page(parts); };
+  return outcome;
+}
+
 Outcome run_estimate(EstimateFlags options, const Progress& progress) {
   if (!options.rows.empty()) {
     refuse_row_flags(options.given);
@@ -47,6 +70,10 @@ Outcome run_estimate(EstimateFlags options, const Progress& progress) {
   }
   if (options.phase && !options.step) throw InputError("--phase needs --step");
   if (options.step && !options.traffic.osl && options.deployment.file.empty()) options.traffic.osl = 1;
+  if (DeploymentOptions& stated = options.deployment; !stated.file.empty() && !stated.part) {
+    stated.stored = std::make_shared<const Node>(read_stored_deployment(stated.file));
+    if (stated.stored->find("parts") != nullptr) return estimate_parts(options, *stated.stored);
+  }
   const auto result = std::make_shared<const Deployment>(estimate(options));
   Outcome outcome{.status = result->fault ? 1 : 0};
   if (result->fault) outcome.warnings.push_back(*result->fault);

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "plan/budget.h"
-#include "plan/simulated.h"
+#include "plan/obstacles.h"
 
 namespace servefit {
 namespace {
@@ -126,9 +126,9 @@ void advise_on_rate(const PlanRequest& request, Plan& plan) {
   unbounded.ranking = Ranking::throughput;
   if (const Plan larger = rank_deployments(unbounded); larger.best() != nullptr) {
     const Fleet& fleet = larger.best()->fleet;
-    unbounded.spare = 0;
+
     plan.advice += fmt::format(" {:g} requests/s needs {} GPUs ({}).", request.rate.value_or(0),
-                               format_count(gpus_taken(unbounded, size_of(fleet))),
+                               format_count(gpus_taken(request, size_of(without_spares(request, fleet)))),
                                fleet.pools.back().platform->device().name);
   }
 }

@@ -134,6 +134,11 @@ int nodes_of(const Fleet& fleet) {
   return static_cast<int>(nodes[0] + nodes[1]);
 }
 
+Fleet without_spares(const PlanRequest& request, Fleet fleet) {
+  for (Worker& pool : fleet.pools) pool.count -= request.spare;
+  return fleet;
+}
+
 void add_reserves(const PlanRequest& request, Fleet& fleet) {
   const auto taken = gpus_by_pool(request, size_of(fleet));
   for (std::size_t i = 0; i < fleet.pools.size(); ++i) {

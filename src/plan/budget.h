@@ -46,5 +46,6 @@ double merit(const PlanRequest& request, const FleetSize& size, double requests_
 int nodes_of(const Fleet& fleet);
 /// Adds the spares to each pool, and the price of idle GPUs.
 void add_reserves(const PlanRequest& request, Fleet& fleet);
+Fleet without_spares(const PlanRequest& request, Fleet fleet);
 
 }  // namespace servefit

@@ -27,9 +27,7 @@ double total_rate(std::span<const Planned> parts) {
 class OwnedSearch {
  public:
   OwnedSearch(const PlanRequest& request, const PlanSearch& search, Plan& plan)
-      : request_(request), search_(search), plan_(plan) {
-    counted_.spare = 0;
-  }
+      : request_(request), search_(search), plan_(plan) {}
 
   std::vector<Planned> most_traffic() {
     std::vector<Planned> apart;
@@ -63,7 +61,8 @@ class OwnedSearch {
 
   double total_expense(std::span<const Planned> parts) const {
     double total = 0;
-    for (const Planned& part : parts) total += expense(counted_, size_of(part.fleet));
+    for (const Planned& part : parts)
+      total += expense(request_, size_of(without_spares(request_, part.fleet)));
     return total;
   }
 
@@ -103,13 +102,14 @@ class OwnedSearch {
     if (!add_best(trimmed, parts)) return {};
     std::map<std::string, int> left = request_.owned;
     for (const Worker& pool : parts.front().fleet.pools)
-      left.at(device_of(pool).name) -= static_cast<int>(gpus_taken(counted_, {size_of(pool, pool.count)}));
+      left.at(device_of(pool).name) -=
+          static_cast<int>(gpus_taken(request_, {size_of(pool, pool.count - request_.spare)}));
     for (const auto& [device, gpus] : left) add_best(on_device(device, gpus, {}), parts);
     return parts;
   }
 
   const PlanRequest& request_;
-  PlanRequest counted_ = request_;  // for fleets that hold their spares already
+
   const PlanSearch& search_;
   Plan& plan_;
 };

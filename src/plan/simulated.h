@@ -11,8 +11,4 @@ Plan rank_simulated(const PlanRequest& request);
 /// For a rate: finds the winners' headroom, and for a trace the workers that each period needs.
 void complete_simulated(const PlanRequest& request, Plan& plan);
 
-/// Simulates each request alone on a fleet. If that misses the limits, names the requests in the way in
-/// `plan` and returns why.
-std::optional<std::string> fault_alone(const PlanRequest& request, const Fleet& fleet, Plan& plan);
-
 }  // namespace servefit

@@ -13,7 +13,7 @@ namespace {
 constexpr double kRateBelow = 256;
 constexpr double kRateAbove = 8;
 constexpr int kWorkersAbove = 16;
-constexpr std::int64_t kMostAlone = 200'000;
+constexpr std::int64_t kMostDrawnAlone = 100'000;
 // The number of simulations is not known ahead; progress is half way at this many.
 constexpr double kUsualRuns = 100;
 
@@ -212,8 +212,8 @@ Tails Trials::alone(const Fleet& fleet, std::vector<Obstacle>& obstacles) const 
   Workload workload = demand_.workload;
   workload.clients = 1;
   workload.requests_per_s.reset();
-  workload.requests = std::min(
-      workload.size(), workload.trace ? std::min(kMostAlone, std::ssize(workload.trace->rows)) : kMostAlone);
+  const std::int64_t most = workload.trace ? std::ssize(workload.trace->rows) : kMostDrawnAlone;
+  workload.requests = workload.requests > 0 ? std::min(workload.requests, most) : most;
   TailLog log;
   SimOptions watched = options();
   watched.on_request = [&](const RequestRecord& record) {

@@ -1,5 +1,7 @@
 #include "report/side_by_side.h"
 
+#include <fmt/core.h>
+
 #include "report/deployment.h"
 
 namespace servefit {
@@ -42,6 +44,16 @@ Node side_by_side_json(std::span<const Deployment> parts) {
   json.set("workers", std::move(workers));
   json.set("parts", each);
   return json;
+}
+
+Page side_by_side_page(std::span<const Deployment> parts) {
+  Page page{fmt::format("{} deployments side by side", parts.size())};
+  for (const Deployment& part : parts) {
+    Page own = deployment_page(part, false);
+    page.add(Heading{own.title});
+    std::ranges::move(own.blocks, std::back_inserter(page.blocks));
+  }
+  return page;
 }
 
 }  // namespace servefit

@@ -1,0 +1,24 @@
+// The tables and charts of a plan's page.
+#pragma once
+
+#include "page/page.h"
+#include "plan/search.h"
+
+namespace servefit {
+
+/// Those that the search compares, without repeats.
+std::vector<std::string> device_names(const PlanRequest& request);
+std::vector<std::string> engine_names(const PlanRequest& request);
+
+/// The best of each mode and platform, then the runners-up of each in turn, in the order of the ranking.
+std::vector<const Planned*> screen_rows(const PlanRequest& request, const Plan& plan);
+/// Needs at least one row.
+Table plans_table(const PlanRequest& request, const std::vector<const Planned*>& rows);
+
+Chart frontier_chart(const PlanRequest& request, const Plan& plan);
+/// A few periods are a table; many are a chart, and with `everything` both.
+void add_periods(Page& page, const std::vector<PeriodNeed>& periods, bool everything);
+Table obstacles_table(const Plan& plan);
+Table rejections_table(const PlanRequest& request, const Plan& plan);
+
+}  // namespace servefit
