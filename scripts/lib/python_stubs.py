@@ -28,8 +28,8 @@ def type_of(flag: dict[str, Any]) -> str:
     one = BY_PLACEHOLDER.get(flag["value"], "str" if flag["value"] in ("NAME", "TYPE") else "str | float")
     if flag["name"].endswith(("model", "device")):
         one = "_Path"
-    if flag["name"] in ("isl", "osl"):
-        one = "int | str"  # or a distribution
+    if flag["name"] in ("isl", "osl") or (flag["value"] == "N" and "=" in flag["help"]):
+        one = "int | str"  # or a distribution, or a count for each device
     return f"{one} | Iterable[{one}]" if flag["many"] else one
 
 
