@@ -23,6 +23,14 @@
   wall_ms: 1000
   run: plan --model deepseek-ai/DeepSeek-V3 --device h100_sxm --engine trtllm --gpus 10000 --isl 8192
     --osl 1024 --ttft 5000 --tpot 50 --kv-cache fp8
+- name: plan Azure hour, fewest H100
+  wall_ms: 3000
+  trace: azure-2023-conv.csv
+  run: plan --model meta-llama/Meta-Llama-3.1-70B --device h100_sxm --ttft 2000 --tpot 60
+- name: plan Azure hour, 32 H100
+  wall_ms: 3000
+  trace: azure-2023-conv.csv
+  run: plan --model meta-llama/Meta-Llama-3.1-70B --device h100_sxm --gpus 32 --ttft 2000 --tpot 60
 - name: tables query
   wall_ms: 50
   run: tables query gemm --device h200_sxm --dtype fp8 --m 64 --n 4096 --k 4096

@@ -27,9 +27,10 @@ double elapsed_ms(timeval time) {
   return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_usec) / 1e3;
 }
 
-Usage run_once(const std::string& command) {
+Usage run_once(const std::string& command, const std::string& trace) {
   std::vector<std::string> words = {SERVEFIT_PROGRAM};
   for (const std::string_view word : split(command, ' ')) words.emplace_back(word);
+  if (!trace.empty()) words.insert(words.end(), {"--trace", trace});
   std::vector<char*> arguments(words.size() + 1);
   std::transform(words.begin(), words.end(), arguments.begin(),
                  [](std::string& word) { return word.data(); });
@@ -53,10 +54,10 @@ Usage run_once(const std::string& command) {
           static_cast<double>(used.ru_maxrss) / 1024};
 }
 
-Usage measure(const std::string& command) {
-  run_once(command);
+Usage measure(const std::string& command, const std::string& trace) {
+  run_once(command, trace);
   std::vector<Usage> runs(7);
-  for (Usage& run : runs) run = run_once(command);
+  for (Usage& run : runs) run = run_once(command, trace);
   const auto ranked = [&](double Usage::*figure, std::size_t rank) {
     std::sort(runs.begin(), runs.end(),
               [&](const Usage& a, const Usage& b) { return a.*figure < b.*figure; });
@@ -67,8 +68,17 @@ Usage measure(const std::string& command) {
 }
 
 bool meets_targets(const Node& entry) {
-  entry.allow_keys({"name", "run", "wall_ms", "peak_mib"});
-  const Usage usage = measure(entry.at("run").text());
+  entry.allow_keys({"name", "run", "trace", "wall_ms", "peak_mib"});
+  fs::path trace;
+  if (const Node* name = entry.find("trace")) {
+    trace = fs::path(environment("SERVEFIT_SHARED_DATA").value_or(SERVEFIT_SOURCE_DIR "/../shared/data")) /
+            "traces" / name->text();
+    if (!fs::exists(trace)) {
+      fmt::print("{:<40}skipped: there is no {}\n", entry.at("name").text(), trace.string());
+      return true;
+    }
+  }
+  const Usage usage = measure(entry.at("run").text(), trace.string());
   const double wall_ms = entry.at("wall_ms").number();
   const Node* peak = entry.find("peak_mib");
   const bool met = usage.wall_ms <= wall_ms && (peak == nullptr || usage.peak_mib <= peak->number());
