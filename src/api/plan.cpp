@@ -65,6 +65,8 @@ void bind_plan(Flags& flags, PlanOptions& options) {
   flags.latency("ttft", options.limits.ttft, "Limit on the time to the first token");
   flags.latency("tpot", options.limits.tpot, "Limit on the time per output token");
   flags.latency("e2e", options.limits.e2e, "Limit on a request's whole time");
+  flags.toggle("margin", options.margin,
+               "Hold the rate and the limits at the pessimistic end of the 80% interval");
   flags.custom(
       "mode", "NAME", "both (default), agg, disagg, or one phase alone: prefill or decode",
       [&options](const std::string& name) {

@@ -21,6 +21,7 @@ struct PlanOptions {
   std::optional<Seconds> period;
   int spare = 0;
   bool whole_nodes = false;
+  bool margin = false;
   std::optional<PlanMode> mode;  ///< absent: both, or `disagg` if a prefill or decode pool is pinned
   Ranking ranking = Ranking::throughput;
   bool all = false;  ///< pair every decode layout, and list everything

@@ -203,6 +203,7 @@ PlanRequest make_plan_request(const PlanOptions& options, std::vector<std::strin
                       .rate = options.workload.rate,
                       .spare = options.spare,
                       .whole_nodes = options.whole_nodes,
+                      .margin = options.margin,
                       .mode = mode_of(options),
                       .ranking = options.ranking,
                       .memory_fraction = options.platform.memory_fraction,
@@ -219,6 +220,10 @@ PlanRequest make_plan_request(const PlanOptions& options, std::vector<std::strin
         "given");
   if (request.traffic.osl < 2 && (request.mode == PlanMode::disagg || request.mode == PlanMode::decode))
     throw InputError("a decode pool has nothing to do with --osl 1; raise it, or use --mode prefill");
+  for (const auto& platform : request.both.platforms) {
+    if (const auto fault = vendor_fault(*platform); fault && options.engines.size() < 2)
+      warnings.push_back(fmt::format("plans on {} cannot be launched: {}", platform->device().name, *fault));
+  }
   if (request.mode == PlanMode::prefill && std::exchange(request.limits.tpot, std::nullopt))
     warnings.emplace_back("--tpot does not limit a prefill pool alone");
   if (request.mode == PlanMode::decode && std::exchange(request.limits.ttft, std::nullopt))

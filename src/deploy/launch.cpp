@@ -12,11 +12,6 @@
 namespace servefit {
 namespace {
 
-// An engine that finds less cache than one sequence of the maximum length needs will not start, and our
-// estimate of its buffers is rough. So that length must fit with this much of the cache to spare.
-constexpr double kSpareCacheShare = 0.1;
-constexpr Bytes kLeastSpareCache = gibibytes(1);
-
 void check_pool(const Worker& pool, bool same_pipelines) {
   const Platform& platform = *pool.platform;
   std::optional<std::string> fault = engine_fault(platform, pool.layout);
@@ -26,10 +21,8 @@ void check_pool(const Worker& pool, bool same_pipelines) {
   PoolChoice exempt;
   if (paired) exempt.pp = pool.layout.pp;
   if (!fault) fault = launch_fault(platform, pool.role, pool.layout, exempt);
+  if (!fault) fault = vendor_fault(platform);
   if (fault) throw InputError(*fault);
-  const std::string& vendor = platform.device().vendor;
-  if (platform.engine() == Engine::trtllm && !vendor.empty() && vendor != "nvidia")
-    throw InputError("TensorRT-LLM runs only on NVIDIA GPUs; use another --engine");
 }
 
 void check_launchable(const Deployment& deployment) {
@@ -49,22 +42,7 @@ void check_launchable(const Deployment& deployment) {
   const Layout& first = fleet.pools.front().layout;
   const Layout& last = fleet.pools.back().layout;
   for (const Worker& pool : fleet.pools) check_pool(pool, first.pp == last.pp);
-  const int narrow = std::min(first.tp * first.cp, last.tp * last.cp);
-  const int wide = std::max(first.tp * first.cp, last.tp * last.cp);
-  if (platform.engine() != Engine::trtllm && wide % narrow != 0) {
-    throw InputError(
-        fmt::format("{} cannot move a cache between tp {} and tp {}; make one a multiple of the other",
-                    release_of(platform.engine()).title, narrow, wide));
-  }
-}
-
-int safe_length(const Worker& pool) {
-  // The tightest pipeline stage depends on the length.
-  const MemorySettings settings{pool.platform->engine(), pool.memory_fraction, pool.step_tokens,
-                                pool.max_model_len};
-  KvCache cache = budget_memory(pool.step->program(), pool.platform->device(), settings).cache;
-  cache.capacity = cache.capacity - std::max(cache.capacity * kSpareCacheShare, kLeastSpareCache);
-  return cache.longest_sequence(pool.max_model_len);
+  if (const auto fault = handoff_fault(fleet.pools.front(), fleet.pools.back())) throw InputError(*fault);
 }
 
 // A request passes through both pools, so they get one maximum length.

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "plan/budget.h"
+#include "plan/margin.h"
 #include "plan/obstacles.h"
 
 namespace servefit {
@@ -53,6 +54,7 @@ class LoneSearch {
   }
 
   std::optional<Deployment> nearest;
+  Steady least;  // its figures with the margin
   std::optional<double> fewest_gpus;
 
  private:
@@ -65,7 +67,7 @@ class LoneSearch {
     if (!affordable(request_, size)) return;
     const double gpus = gpus_taken(request_, size);
     const auto nearer = [&](const Steady& steady) {
-      return !nearest || limits.strain(steady) < limits.strain(nearest->steady);
+      return !nearest || limits.strain(steady) < limits.strain(least);
     };
     const auto smaller = [&](const Steady& steady) {
       return limits.met(steady) && (!fewest_gpus || gpus < *fewest_gpus);
@@ -74,10 +76,13 @@ class LoneSearch {
 
     Deployment trial{.traffic = request_.traffic};
     for (const Worker* pool : pools) trial.fleet.pools.push_back(*pool);
-    if (pools.size() == 2 && transfer_fault(trial.fleet.pools[0], trial.fleet.pools[1])) return;
+    if (pools.size() == 2 && pair_fault(request_, trial.fleet.pools[0], trial.fleet.pools[1])) return;
     trial.steady = estimate(trial.fleet, trial.traffic, 1);
-    if (smaller(trial.steady)) fewest_gpus = gpus;
-    if (nearer(trial.steady)) nearest = trial;
+    const Steady judged = margin_of(request_, trial.fleet).applied(trial.steady);
+    if (smaller(judged)) fewest_gpus = gpus;
+    if (!nearer(judged)) return;
+    nearest = trial;
+    least = judged;
   }
 
   const PlanRequest& request_;
@@ -126,7 +131,6 @@ void advise_on_rate(const PlanRequest& request, Plan& plan) {
   unbounded.ranking = Ranking::throughput;
   if (const Plan larger = rank_deployments(unbounded); larger.best() != nullptr) {
     const Fleet& fleet = larger.best()->fleet;
-
     plan.advice += fmt::format(" {:g} requests/s needs {} GPUs ({}).", request.rate.value_or(0),
                                format_count(gpus_taken(request, size_of(without_spares(request, fleet)))),
                                fleet.pools.back().platform->device().name);
@@ -134,17 +138,17 @@ void advise_on_rate(const PlanRequest& request, Plan& plan) {
 }
 
 // What a larger budget would change, if anything.
-std::string larger_budget_advice(const PlanRequest& request, const std::optional<Deployment>& nearest) {
+std::string larger_budget_advice(const PlanRequest& request, const LoneSearch& within) {
   const PlanRequest unbounded = without_budget(request);
   const LoneSearch larger(unbounded);
   if (larger.fewest_gpus)
     return fmt::format(" Meeting the limits needs {} GPUs.", format_count(*larger.fewest_gpus));
   if (larger.nearest) {
     const Limits& limits = request.limits;
-    const bool nearer = !nearest || limits.strain(larger.nearest->steady) < limits.strain(nearest->steady);
+    const bool nearer = !within.nearest || limits.strain(larger.least) < limits.strain(within.least);
     return fmt::format(
         " More GPUs {}; try a faster device or narrower formats.",
-        nearer ? "bring it only to " + missed_limits(limits, larger.nearest->steady).first : "do not help");
+        nearer ? "bring it only to " + missed_limits(limits, larger.least).first : "do not help");
   }
   // Of the layouts that are valid, the largest comes nearest to fitting.
   for (const Role role : {request.single_role().value_or(Role::prefill), Role::decode}) {
@@ -164,26 +168,29 @@ std::string larger_budget_advice(const PlanRequest& request, const std::optional
 
 std::string least_possible(const PlanRequest& request, const Steady& least) {
   const auto [figures, flags] = missed_limits(request.limits, least);
-  return fmt::format("{} is the least possible{}; {} would allow it.", figures, on_budget(request), flags);
+  return fmt::format("{} is the least possible{}{}; {} would allow it.", figures, on_budget(request),
+                     request.margin ? " with the margin" : "", flags);
 }
 
 void advise(const PlanRequest& request, Plan& plan) {
   PlanRequest lone = request;
   if (request.demand) lone.traffic = request.demand->tail;
-  plan.nearest = LoneSearch(lone).nearest;
+  const LoneSearch within(lone);
+  plan.nearest = within.nearest;
   if (!plan.nearest) {
-    plan.advice = fmt::format("No deployment fits{}.{}", on_budget(request), larger_budget_advice(lone, {}));
+    plan.advice =
+        fmt::format("No deployment fits{}.{}", on_budget(request), larger_budget_advice(lone, within));
     return;
   }
-  const bool lone_meets = request.limits.met(plan.nearest->steady);
+  const bool lone_meets = request.limits.met(within.least);
   std::optional<std::string> fault;
   if (request.demand) {
     fault = fault_alone(request, plan.nearest->fleet, plan);
   } else if (!lone_meets) {
-    fault = least_possible(request, plan.nearest->steady);
+    fault = least_possible(request, within.least);
   }
   if (fault) {
-    plan.advice = *fault + (lone_meets ? "" : larger_budget_advice(lone, plan.nearest));
+    plan.advice = *fault + (lone_meets ? "" : larger_budget_advice(lone, within));
   } else if (request.rate && (request.gpus || !request.demand)) {
     advise_on_rate(request, plan);
   } else {

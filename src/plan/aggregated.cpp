@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "plan/budget.h"
 #include "plan/frontier.h"
+#include "plan/margin.h"
 #include "serving/steady_mixed.h"
 
 namespace servefit {
@@ -30,7 +31,11 @@ struct LayoutResult {
 class LoadSearch {
  public:
   LoadSearch(const PlanRequest& request, const Worker& worker, LayoutResult& result)
-      : limits_(request.limits), worker_(worker), pool_(worker, request.traffic), result_(result) {}
+      : limits_(request.limits),
+        margin_(margin_of(request, &worker)),
+        worker_(worker),
+        pool_(worker, request.traffic),
+        result_(result) {}
 
   void run(bool trace_frontier) {
     const std::vector<int> ladder = load_ladder(pool_.capacity(), worker_.layout.dp);
@@ -52,7 +57,7 @@ class LoadSearch {
  private:
   Steady price(int clients) {
     ++result_.priced;
-    return pool_.at(clients, 1);
+    return margin_.applied(pool_.at(clients, 1));
   }
 
   bool keep(const Steady& steady) {
@@ -77,6 +82,7 @@ class LoadSearch {
   }
 
   const Limits& limits_;
+  Margin margin_;
   const Worker& worker_;
   MixedPool pool_;
   LayoutResult& result_;
@@ -97,7 +103,7 @@ void add_layout(const PlanRequest& request, const LayoutOption& option, const La
                 Plan& plan) {
   plan.candidates += result.priced;
   if (result.best.worker == nullptr) {
-    plan.rejected.push_back(option.rejection(limit_missed(request.limits, result.lone.value_or(Steady{}))));
+    plan.rejected.push_back(option.rejection(limit_missed(request, result.lone.value_or(Steady{}))));
     return;
   }
   const Worker& worker = *result.best.worker;

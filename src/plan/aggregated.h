@@ -8,7 +8,8 @@ namespace servefit {
 /// candidates too.
 void search_aggregated(const PlanRequest& request, bool trace_frontier, Plan& plan);
 
-/// The state in which one worker carries the most within the limits; no requests if there is none.
+/// The state in which one worker carries the most within the limits, with the margin applied; no requests if
+/// there is none.
 Steady best_load(const PlanRequest& request, const Worker& worker);
 
 }  // namespace servefit

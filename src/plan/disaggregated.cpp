@@ -121,7 +121,7 @@ struct PairRanking {
     Pairing best;
     for (const auto& [most, prefill] : hopes) {
       if (!worth_solving(most, best.merit(request))) break;
-      if (transfer_fault(*prefill->worker, *bound.decode().worker)) continue;
+      if (pair_fault(request, *prefill->worker, *bound.decode().worker)) continue;
       const Pairing pairing = best_pairing(request, prefill, &bound.decode(), priced);
       if (pairing.merit(request) > best.merit(request)) best = pairing;
     }
@@ -167,7 +167,7 @@ void trace_split_frontier(const PlanRequest& request, const Partners& partners,
     relaxed.limits = {request.limits.ttft, range.first * std::pow(range.second / range.first, along)};
     Partners own = partners;
     for (DecodeSide& side : own.decode)
-      side.rate = fullest_decoding(side.pool, request.traffic, relaxed.limits).requests_per_s;
+      side.rate = fullest_decoding(relaxed, *side.worker, side.pool).requests_per_s;
     PairRanking ranking{relaxed, 1, false};
     ranking.run(own);
     priced.at(i) = ranking.priced;
@@ -230,6 +230,14 @@ void search_disaggregated(const PlanRequest& request, bool trace_frontier, Plan&
   const auto decode_options = fitting_options(request, Role::decode, plan.rejected);
   const auto prefills = prefill_sides(request, prefill_options, plan);
   const auto decodes = decode_sides(request, decode_options, plan);
+  const auto workers = [](const auto& sides) {
+    std::vector<const Worker*> found;
+    for (const auto& side : sides) {
+      if (side.rate > 0) found.push_back(side.worker);
+    }
+    return found;
+  };
+  reject_mismatches(request, workers(prefills), workers(decodes), plan.rejected);
   const bool only_pair = request.prefill.platforms.front() != request.decode.platforms.front();
 
   double best_merit = 0;

@@ -1,19 +1,16 @@
 // A fleet holds its limits at a percentile only below the rate at which it holds them on average, so the
-// steady state bounds each fleet and orders them. It says little about how a prefill pool copes with long
-// prompts, and there are too many pairs to simulate. But the two pools barely affect each other, so each side
-// is simulated alone, and pairs are formed from those rates.
+// steady state bounds each fleet and orders them.
 #include "plan/finalists.h"
 
 #include <fmt/core.h>
 
 #include <cmath>
-#include <map>
 #include <set>
 
-#include "base/parallel.h"
 #include "base/text.h"
 #include "plan/aggregated.h"
 #include "plan/budget.h"
+#include "plan/doubt.h"
 #include "plan/gallop.h"
 #include "plan/sides.h"
 
@@ -22,35 +19,26 @@ namespace {
 
 // The estimate of a lone request and its simulation may differ by this factor.
 constexpr double kLoneTolerance = 1.03;
-// For each platform, besides the best of each size.
-constexpr std::size_t kPrefillEntrants = 8;
-constexpr std::size_t kDecodeEntrants = 3;
-// An entrant is dropped if its side has one that is this much better for the expense, or for its size.
-constexpr double kSideSpread = 1.5;
-constexpr double kSidePrecision = 0.04;
 constexpr int kMostPromptsInBatch = 256;
 
 Entrant make_entrant(const PlanRequest& request, const Worker& worker, Steady& lone) {
   Entrant entrant{.worker = worker, .most_batch = worker.batch};
-  lone = estimate(Fleet{{worker}}, request.traffic, 1);
+  const Margin margin = margin_of(request, &worker);
+  lone = margin.applied(estimate(Fleet{{worker}}, request.traffic, 1));
   Steady steady;
   if (worker.role == Role::both) {
     steady = best_load(request, worker);
   } else if (worker.role == Role::decode) {
-    steady = fullest_decoding(DecodePool(worker, request.traffic), request.traffic, request.limits);
+    steady = fullest_decoding(request, worker, DecodePool(worker, request.traffic));
   } else if (request.limits.met(lone)) {
-    steady = {kMostPromptsInBatch / 2.0 * worker.layout.dp, PrefillPool(worker, request.traffic).peak_rate()};
+    steady = {kMostPromptsInBatch / 2.0 * worker.layout.dp,
+              PrefillPool(worker, request.traffic).peak_rate() / margin.pace};
   }
   entrant.rate = steady.requests_per_s;
   entrant.running = steady.concurrency / worker.layout.dp;
   if (!request.space(worker.role).pins.batch)
     entrant.worker.batch = std::min(worker.batch, static_cast<int>(2 * entrant.running) + 8);
   return entrant;
-}
-
-double side_efficiency(const PlanRequest& request, const Entrant& entrant) {
-  return entrant.rate /
-         (entrant.worker.layout.gpus() * gpu_weight(request, entrant.worker.platform->device()));
 }
 
 int workers_at(double rate, const Entrant& entrant) {
@@ -91,75 +79,6 @@ std::array<int, 2> suited_counts(const PlanRequest& request, const Entrant& firs
   return request.gpus ? split_budget(request, first, *second) : balance_pools(first, *second);
 }
 
-// The best entrant of each platform and size.
-std::vector<const Entrant*> best_of_each_size(const std::vector<Entrant>& entrants) {
-  std::vector<const Entrant*> best;
-  for (const Entrant& entrant : entrants) {
-    const auto peer = std::ranges::find_if(best, [&](const Entrant* other) {
-      return other->worker.platform == entrant.worker.platform &&
-             other->worker.layout.gpus() == entrant.worker.layout.gpus();
-    });
-    if (peer == best.end()) {
-      best.push_back(&entrant);
-    } else if (entrant.rate > (*peer)->rate) {
-      *peer = &entrant;
-    }
-  }
-  return best;
-}
-
-struct SideTrial {
-  Entrant entrant;  // with its count in its best fleet
-  double hope = 0;  // of that fleet
-};
-
-SideTrial with_best_partner(const PlanRequest& request, const Entrant& own,
-                            const std::vector<const Entrant*>& partners) {
-  SideTrial trial{own};
-  const bool prefill = own.worker.role == Role::prefill;
-  for (const Entrant* partner : partners) {
-    if (!can_pair(*own.worker.platform, *partner->worker.platform)) continue;
-    const auto pair = prefill ? make_finalist(request, own, partner) : make_finalist(request, *partner, &own);
-    if (!pair || pair->hope <= trial.hope) continue;
-    trial.hope = pair->hope;
-    trial.entrant.worker.count = pair->fleet.pools[prefill ? 0 : 1].count;
-  }
-  return trial;
-}
-
-// Whole workers decide in a small fleet and efficiency in a large one, so entrants are chosen on both.
-std::vector<Entrant> likeliest_entrants(const PlanRequest& request, const std::vector<Entrant>& entrants,
-                                        const std::vector<Entrant>& partners, bool exhaustive) {
-  const std::vector<const Entrant*> best_partners = best_of_each_size(partners);
-  std::vector<SideTrial> trials;
-  for (const Entrant& entrant : entrants) {
-    if (SideTrial trial = with_best_partner(request, entrant, best_partners); trial.hope > 0)
-      trials.push_back(std::move(trial));
-  }
-  std::ranges::stable_sort(trials, std::greater{}, [&](const SideTrial& trial) {
-    return trial.hope * side_efficiency(request, trial.entrant);
-  });
-  struct Taken {
-    std::size_t count = 0;
-    double hope = 0;
-    std::set<int> sizes;
-  };
-  std::map<const Platform*, Taken> taken;
-  std::vector<Entrant> chosen;
-  for (const SideTrial& trial : trials) {
-    const Worker& worker = trial.entrant.worker;
-    Taken& own = taken[worker.platform.get()];
-    own.hope = std::max(own.hope, trial.hope);
-    const bool prefill = worker.role == Role::prefill;
-    const bool new_size = own.sizes.insert(worker.layout.gpus()).second;
-    const bool likely = own.count++ < (prefill ? kPrefillEntrants : kDecodeEntrants) || new_size;
-    if (exhaustive ||
-        (likely && trial.hope * (prefill ? kSideSpread * kSideSpread : kSideSpread) >= own.hope))
-      chosen.push_back(trial.entrant);
-  }
-  return chosen;
-}
-
 }  // namespace
 
 std::vector<Entrant> find_entrants(const PlanRequest& request, Role role, Plan& plan,
@@ -168,6 +87,7 @@ std::vector<Entrant> find_entrants(const PlanRequest& request, Role role, Plan& 
   const Traffic prompt{demand.tail.isl, 1, demand.tail.prefix};
   const bool limited = role != Role::decode && request.limits.ttft;
   const Seconds limit = request.limits.ttft.value_or(Seconds{});
+  const std::size_t unavoidable = always_extrapolated(request).size();
   std::vector<Entrant> entrants;
   for (const LayoutOption& option : fitting_options(request, role, plan.rejected, Budgets::with_small)) {
     const std::size_t before = entrants.size();
@@ -175,28 +95,42 @@ std::vector<Entrant> find_entrants(const PlanRequest& request, Role role, Plan& 
     Steady lone;
     for (const Worker& worker : option.workers) {
       ++plan.candidates;
-      const Seconds ttft = limited ? estimate(Fleet{{worker}}, prompt, 1).ttft : Seconds{};
+      const Seconds ttft =
+          limited ? estimate(Fleet{{worker}}, prompt, 1).ttft * margin_of(request, &worker).ttft : Seconds{};
       if (!quickest || ttft < quickest->ttft) quickest = {worker, ttft};
       if (ttft > limit * kLoneTolerance) continue;
-      if (Entrant entrant = make_entrant(request, worker, lone); entrant.rate > 0)
-        entrants.push_back(std::move(entrant));
+      Entrant entrant = make_entrant(request, worker, lone);
+      entrant.outside = confidence_in(request, Fleet{{worker}}).extrapolated.size() > unavoidable;
+      if (entrant.rate > 0) entrants.push_back(std::move(entrant));
     }
     if (entrants.size() > before || !quickest) continue;
     if (quickest->ttft > limit * kLoneTolerance) {
-      plan.rejected.push_back(option.rejection(fmt::format(
-          "the p{:g} prompt, of {} tokens, takes {} alone, over the limit of {}", demand.percentile,
-          format_count(prompt.isl), format_time(quickest->ttft), format_time(limit))));
+      plan.rejected.push_back(option.rejection(
+          fmt::format("the p{:g} prompt, of {} tokens, takes {} alone{}, over the limit of {}",
+                      demand.percentile, format_count(prompt.isl), format_time(quickest->ttft),
+                      request.margin ? " with the margin" : "", format_time(limit))));
       too_slow.push_back(std::move(*quickest));
     } else {
-      plan.rejected.push_back(option.rejection(limit_missed(request.limits, lone)));
+      plan.rejected.push_back(option.rejection(limit_missed(request, lone)));
     }
   }
   return entrants;
 }
 
+std::vector<std::span<const Entrant>> by_platform(std::span<const Entrant> entrants) {
+  std::vector<std::span<const Entrant>> groups;
+  while (!entrants.empty()) {
+    const auto end = std::ranges::find_if(entrants, [&](const Entrant& entrant) {
+      return entrant.worker.platform != entrants.front().worker.platform;
+    });
+    entrants = entrants.subspan(groups.emplace_back(entrants.begin(), end).size());
+  }
+  return groups;
+}
+
 std::optional<Finalist> make_finalist(const PlanRequest& request, const Entrant& first,
                                       const Entrant* second) {
-  if (second != nullptr && transfer_fault(first.worker, second->worker)) return {};
+  if (second != nullptr && pair_fault(request, first.worker, second->worker)) return {};
   const std::array<int, 2> counts = suited_counts(request, first, second);
   Finalist finalist{.rate = 1e300, .last = second != nullptr ? *second : first};
   for (const Entrant* entrant : {&first, second}) {
@@ -205,6 +139,7 @@ std::optional<Finalist> make_finalist(const PlanRequest& request, const Entrant&
         request.space(entrant->worker.role).pins.workers.value_or(counts.at(finalist.fleet.pools.size()));
     finalist.fleet.pools.emplace_back(entrant->worker).count = count;
     finalist.rate = std::min(finalist.rate, count * entrant->rate);
+    finalist.outside = finalist.outside || entrant->outside;
   }
   const FleetSize size = size_of(finalist.fleet);
   // Expected rates are rough, so for a rate only simulation may find that the budget is too small.
@@ -242,34 +177,6 @@ std::vector<Finalist> variants_of(const PlanRequest& request, const Finalist& fi
     if (other.count > 0 && affordable(request, size_of(moved.fleet))) variants.push_back(std::move(moved));
   }
   return variants;
-}
-
-std::vector<Entrant> measure_side(const PlanRequest& request, const std::vector<Entrant>& entrants,
-                                  const std::vector<Entrant>& partners, std::atomic<std::int64_t>& runs) {
-  if (entrants.empty()) return {};
-  // A request may wait for room on a decode worker only for the part of TTFT that its prompt leaves.
-  PlanRequest alone = request;
-  if (entrants.front().worker.role == Role::decode && alone.limits.ttft) *alone.limits.ttft *= 0.5;
-  const Trials trials(alone, runs);
-  std::vector<Entrant> chosen = likeliest_entrants(request, entrants, partners, trials.demand().exhaustive);
-  parallel_for(chosen.size(), [&](std::size_t i) {
-    // Too few workers for the trace's bursts hold no rate at all.
-    Entrant& entrant = chosen[i];
-    std::optional<double> rate;
-    Fleet pool{{entrant.worker}};
-    int& count = pool.pools.front().count;
-    if (request.rate) {
-      const auto enough = trials.fewest_workers(pool, *request.rate);
-      if (enough) rate = *request.rate / enough->pools.front().count;
-    }
-    for (int attempt = 0; !request.rate && !rate && attempt < 2; ++attempt, count *= 2) {
-      const auto total = trials.highest_rate(pool, 0.8 * count * entrant.rate, kSidePrecision);
-      if (total) rate = *total / count;
-    }
-    entrant.rate = rate.value_or(0);
-  });
-  std::erase_if(chosen, [](const Entrant& entrant) { return entrant.rate <= 0; });
-  return chosen;
 }
 
 }  // namespace servefit

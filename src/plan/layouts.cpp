@@ -11,6 +11,11 @@
 namespace servefit {
 namespace {
 
+// An engine that finds less cache than one sequence of the maximum length needs will not start, and our
+// estimate of its buffers is rough. So that length must fit with this much of the cache to spare.
+constexpr double kSpareCacheShare = 0.1;
+constexpr Bytes kLeastSpareCache = gibibytes(1);
+
 template <class Keep>
 std::vector<int> sizes_to_try(std::optional<int> pinned, int most, Keep keep) {
   if (pinned) return {*pinned};
@@ -82,6 +87,30 @@ std::optional<std::string> launch_fault(const Platform& platform, Role role, con
     if (auto fault = context_fault(platform, role, layout)) return fault;
   }
   return layout.pp > 1 && !pins.pp ? pipeline_fault(platform, role) : std::nullopt;
+}
+
+std::optional<std::string> handoff_fault(const Worker& prefill, const Worker& decode) {
+  const Engine engine = prefill.platform->engine();
+  const auto [narrow, wide] =
+      std::minmax({prefill.layout.tp * prefill.layout.cp, decode.layout.tp * decode.layout.cp});
+  if (engine == Engine::trtllm || wide % narrow == 0) return {};
+  return fmt::format("{} cannot move a cache between tp {} and tp {}; make one a multiple of the other",
+                     engine == Engine::vllm ? "vLLM" : "SGLang", narrow, wide);
+}
+
+std::optional<std::string> vendor_fault(const Platform& platform) {
+  const std::string& vendor = platform.device().vendor;
+  if (platform.engine() != Engine::trtllm || vendor.empty() || vendor == "nvidia") return {};
+  return "TensorRT-LLM runs only on NVIDIA GPUs; use another --engine";
+}
+
+int safe_length(const Worker& pool) {
+  // The tightest pipeline stage depends on the length.
+  const MemorySettings settings{pool.platform->engine(), pool.memory_fraction, pool.step_tokens,
+                                pool.max_model_len};
+  KvCache cache = budget_memory(pool.step->program(), pool.platform->device(), settings).cache;
+  cache.capacity = cache.capacity - std::max(cache.capacity * kSpareCacheShare, kLeastSpareCache);
+  return cache.longest_sequence(pool.max_model_len);
 }
 
 // SGLang ends a sequence two tokens short of its context, and counts draft tokens as part of it.

@@ -25,6 +25,14 @@ std::optional<std::string> engine_fault(const Platform& platform, const Layout& 
 std::optional<std::string> launch_fault(const Platform& platform, Role role, const Layout& layout,
                                         const PoolChoice& pins = {});
 
+/// Why the engine cannot move a cache between these workers' tensor sizes; or nothing.
+std::optional<std::string> handoff_fault(const Worker& prefill, const Worker& decode);
+/// Why the engine does not run on this vendor's devices; or nothing.
+std::optional<std::string> vendor_fault(const Platform& platform);
+
+/// The worker's maximum length, or less if its engine might then find too little cache to start.
+int safe_length(const Worker& pool);
+
 /// Tokens that the engine's maximum length must have beyond a request's prompt and output.
 int reserved_tokens(const Platform& platform);
 

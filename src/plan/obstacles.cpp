@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "plan/advice.h"
+#include "plan/margin.h"
 
 namespace servefit {
 namespace {
@@ -74,8 +75,9 @@ std::optional<std::string> fault_alone(const PlanRequest& request, const Fleet& 
            " ";
     plan.obstacles = std::move(obstacles);
   }
-  if (!request.limits.met(tails.at_percentile)) {
-    text += fmt::format("At p{:g}, {} ", demand.percentile, least_possible(request, tails.at_percentile));
+  if (const Steady least = margin_of(request, fleet).applied(tails.at_percentile);
+      !request.limits.met(least)) {
+    text += fmt::format("At p{:g}, {} ", demand.percentile, least_possible(request, least));
   }
   return text.empty() ? std::nullopt : std::optional(std::string(trim(text)));
 }

@@ -4,10 +4,12 @@
 
 #include <bit>
 #include <cmath>
+#include <map>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "plan/budget.h"
+#include "plan/margin.h"
 
 namespace servefit {
 namespace {
@@ -31,7 +33,14 @@ std::optional<std::string> add_workers(LayoutOption& option, const PlanRequest& 
                                 {role, 1, layout, pins.batch, budget, request.memory_fraction,
                                  request.max_model_len.value_or(longest)},
                                 length);
-    if (auto cause = memory_fault(worker, pins.batch.value_or(1), length)) {
+    auto cause = memory_fault(worker, pins.batch.value_or(1), length);
+    // A launch would lower the maximum length to what is safe, and the longest requests would be refused.
+    if (!cause && request.demand && request.max_model_len && safe_length(worker) < worker.max_model_len) {
+      cause = fmt::format(
+          "one sequence of {} tokens nearly fills the KV cache; the longest that is safe is {} tokens",
+          format_count(worker.max_model_len), format_count(safe_length(worker)));
+    }
+    if (cause) {
       if (!fault) fault = std::move(cause);
       continue;
     }
@@ -41,6 +50,14 @@ std::optional<std::string> add_workers(LayoutOption& option, const PlanRequest& 
   return option.workers.empty() ? fault : std::nullopt;
 }
 
+bool extrapolates_too_much(const PlanRequest& request, const Platform& platform, const Layout& layout) {
+  return request.most_extrapolations &&
+         extrapolations(platform, layout, judged_prompt(request), platform.calibration().range).size() >
+             request.most_extrapolations;
+}
+
+bool pins_both_tps(const PlanRequest& request) { return request.prefill.pins.tp && request.decode.pins.tp; }
+
 }  // namespace
 
 std::vector<LayoutOption> fitting_options(const PlanRequest& request, Role role,
@@ -49,6 +66,7 @@ std::vector<LayoutOption> fitting_options(const PlanRequest& request, Role role,
   std::vector<LayoutOption> options;
   std::optional<std::string> first_fault;
   bool any_valid = false;
+  const bool compares_engines = space.platforms.front()->engine() != space.platforms.back()->engine();
   for (const auto& platform : space.platforms) {
     const int most_gpus = std::max(budget_of(request, platform->device()), space.pins.ep.value_or(1));
     for (const Layout& layout : candidate_layouts(
@@ -56,10 +74,12 @@ std::vector<LayoutOption> fitting_options(const PlanRequest& request, Role role,
       std::optional<std::string> fault = platform->fault(layout);
       if (!fault) fault = engine_fault(*platform, layout);
       if (!fault) fault = launch_fault(*platform, role, layout, space.pins);
+      if (!fault && compares_engines) fault = vendor_fault(*platform);
       if (!first_fault) first_fault = fault;
       LayoutOption option;
       if (!fault) {
         any_valid = true;
+        if (extrapolates_too_much(request, *platform, layout)) continue;
         fault = add_workers(option, request, platform, role, layout, budgets);
       }
       if (fault) {
@@ -77,6 +97,37 @@ std::vector<LayoutOption> fitting_options(const PlanRequest& request, Role role,
   return options;
 }
 
+std::optional<std::string> pair_fault(const PlanRequest& request, const Worker& prefill,
+                                      const Worker& decode) {
+  if (auto fault = transfer_fault(prefill, decode)) return fault;
+  return pins_both_tps(request) ? std::nullopt : handoff_fault(prefill, decode);
+}
+
+void reject_mismatches(const PlanRequest& request, const std::vector<const Worker*>& prefills,
+                       const std::vector<const Worker*>& decodes, std::vector<Rejection>& rejected) {
+  if (pins_both_tps(request)) return;
+  const auto first_of_each_size = [](const std::vector<const Worker*>& workers) {
+    std::map<std::tuple<Engine, std::string_view, int>, const Worker*> first;
+    for (const Worker* worker : workers) {
+      const Platform& platform = *worker->platform;
+      first.try_emplace({platform.engine(), platform.device().name, worker->layout.tp * worker->layout.cp},
+                        worker);
+    }
+    return first;
+  };
+  const auto partners = first_of_each_size(decodes);
+  for (const auto& [size, prefill] : first_of_each_size(prefills)) {
+    for (const auto& [other_size, decode] : partners) {
+      const auto fault =
+          can_pair(*prefill->platform, *decode->platform) ? handoff_fault(*prefill, *decode) : std::nullopt;
+      if (!fault) continue;
+      rejected.push_back(LayoutOption{{*prefill}}.rejection(
+          fmt::format("with a decode worker of {} on {}, {}", describe(decode->layout),
+                      decode->platform->device().name, *fault)));
+    }
+  }
+}
+
 // Clients of a closed loop need no more than their own number. Arrivals at a rate come in bunches.
 int batch_for(const PlanRequest& request, const Worker& worker, double running) {
   if (request.space(worker.role).pins.batch) return worker.batch;
@@ -85,11 +136,12 @@ int batch_for(const PlanRequest& request, const Worker& worker, double running) 
   return static_cast<int>(std::min<double>(worker.batch, on_rank + room));
 }
 
-std::string limit_missed(const Limits& limits, const Steady& lone) {
+std::string limit_missed(const PlanRequest& request, const Steady& lone) {
+  const Limits& limits = request.limits;
   const double worst = limits.strain(lone);
-  const auto text = [](const char* name, Seconds least, Seconds limit) {
-    return fmt::format("{} is {} at the least, over the limit of {}", name, format_time(least),
-                       format_time(limit));
+  const auto text = [&](const char* name, Seconds least, Seconds limit) {
+    return fmt::format("{} is {} at the least{}, over the limit of {}", name, format_time(least),
+                       request.margin ? " with the margin" : "", format_time(limit));
   };
   if (limits.ttft && lone.ttft / *limits.ttft == worst) return text("TTFT", lone.ttft, *limits.ttft);
   if (limits.tpot && lone.tpot / *limits.tpot == worst) return text("TPOT", lone.tpot, *limits.tpot);

@@ -109,7 +109,6 @@ class OwnedSearch {
   }
 
   const PlanRequest& request_;
-
   const PlanSearch& search_;
   Plan& plan_;
 };

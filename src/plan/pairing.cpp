@@ -35,6 +35,8 @@ class PairSearch {
                           prefill != nullptr ? &prefill->pool : nullptr,
                           decode != nullptr ? decode->worker : nullptr,
                           decode != nullptr ? &decode->pool : nullptr, request.traffic)),
+        margin_(margin_of(request, prefill != nullptr ? prefill->worker : nullptr,
+                          decode != nullptr ? decode->worker : nullptr)),
         best_{prefill, decode},
         pins_{request.prefill.pins.workers, request.decode.pins.workers},
         priced_(priced) {}
@@ -96,21 +98,25 @@ class PairSearch {
       least.at(side) = pins_.at(side).value_or(1);
       ample.at(side) = pins_.at(side).value_or(std::min(room(side, 1), 64 * needed(side)));
     }
-    if (ample[0] < 1 || ample[1] < 1 || !carries_rate(ample)) return best_;
-    const auto fewest = [&](std::size_t side, int guess, int beside) {
+    // With whole clients an added worker can lower the rate, so the corner is found by the ceiling.
+    const auto could_carry = [&](Counts counts) { return ceiling(counts).requests_per_s >= request_.rate; };
+    if (ample[0] < 1 || ample[1] < 1 || !could_carry(ample)) return best_;
+    const auto fewest = [&](std::size_t side, int guess, int beside, const auto& enough) {
       return least_passing(least.at(side), guess, ample.at(side),
-                           [&](int n) { return carries_rate(counts_of(side, n, beside)); })
+                           [&](int n) { return enough(counts_of(side, n, beside)); })
           .value_or(ample.at(side));
     };
-    least = {fewest(0, needed(0), ample[1]), fewest(1, needed(1), ample[0])};
+    least = {fewest(0, needed(0), ample[1], could_carry), fewest(1, needed(1), ample[0], could_carry)};
     for (int n = least[0]; n <= ample[0]; n += 1 + (n - least[0]) / kNearCounts) {
       const FleetSize corner = Pairing{best_.prefill, best_.decode, {n, least[1]}}.size();
       if (!affordable(request_, corner) || merit(request_, corner, 1e300) <= best_.merit(request_)) break;
-      Pairing trial{best_.prefill, best_.decode, {n, fewest(1, least[1], n)}};
+      Pairing trial{best_.prefill,
+                    best_.decode,
+                    {n, fewest(1, least[1], n, [&](Counts counts) { return carries_rate(counts); })}};
       if (!affordable(request_, trial.size())) continue;
       trial.steady = with_whole_clients(ceiling(trial.counts));
       if (trial.merit(request_) > best_.merit(request_)) best_ = trial;
-      if (trial.counts[1] == least[1]) break;
+      if (trial.counts[1] == least[1] && trial.merit(request_) > 0) break;
     }
     return best_;
   }
@@ -143,10 +149,11 @@ class PairSearch {
     }
     ++priced_;
     Steady steady;
-    if (request_.limits.met(fleet_.at_load(1e-12))) {
+    const auto at_load = [&](double load) { return margin_.applied(fleet_.at_load(load)); };
+    if (request_.limits.met(at_load(1e-12))) {
       const double top = fleet_.highest_load();
-      steady = fleet_.at_load(
-          top * last_within([&](double part) { return request_.limits.strain(fleet_.at_load(part * top)); }));
+      steady = at_load(top *
+                       last_within([&](double part) { return request_.limits.strain(at_load(part * top)); }));
     }
     return ceilings_.emplace_back(counts, steady).second;
   }
@@ -155,7 +162,8 @@ class PairSearch {
     const double most = std::ceil(ceiling.concurrency * (1 - kSameRate));
     for (const double clients : {most, most - 1, most - 2}) {
       if (clients < 1) break;
-      if (const Steady steady = fleet_.at(clients); request_.limits.met(steady)) return steady;
+      if (const Steady steady = margin_.applied(fleet_.at(clients)); request_.limits.met(steady))
+        return steady;
     }
     return {};
   }
@@ -213,6 +221,7 @@ class PairSearch {
 
   const PlanRequest& request_;
   SplitFleet fleet_;
+  Margin margin_;
   Pairing best_;
   std::array<std::optional<int>, 2> pins_;
   std::vector<std::pair<Counts, Steady>> ceilings_;

@@ -15,13 +15,20 @@ constexpr std::size_t kHeat = 4;
 constexpr std::size_t kMeasuredLayouts = 2;
 constexpr std::size_t kMostChallengers = 128;
 constexpr int kMostTuningRounds = 6;
-// Simulation may beat the steady state by this factor.
-constexpr double kHopeTolerance = 1.1;
 
-bool same_layouts(const Finalist& a, const Finalist& b) {
-  return std::ranges::equal(a.fleet.pools, b.fleet.pools, [](const Worker& x, const Worker& y) {
-    return x.platform == y.platform && x.layout == y.layout;
-  });
+// Moves the first finalist of each layout, up to `most`, out of `finalists`.
+std::vector<Finalist> take_distinct(std::vector<Finalist>& finalists, std::size_t most) {
+  std::vector<Finalist> taken;
+  for (auto next = finalists.begin(); next != finalists.end() && taken.size() < most;) {
+    if (std::ranges::any_of(taken,
+                            [&](const Finalist& other) { return same_layouts(other.fleet, next->fleet); })) {
+      ++next;
+      continue;
+    }
+    taken.push_back(std::move(*next));
+    next = finalists.erase(next);
+  }
+  return taken;
 }
 
 class Race {
@@ -45,8 +52,8 @@ class Race {
   }
 
   /// `finalists` are in order of their hope.
-  void challenge(std::span<const Finalist> finalists, bool prune) {
-    while (!finalists.empty() && (!prune || finalists.front().hope * kHopeTolerance > lead())) {
+  void challenge(std::span<const Finalist> finalists) {
+    while (!finalists.empty() && finalists.front().hope * kHopeTolerance > lead()) {
       const std::size_t size = std::min(kHeat, finalists.size());
       heat(finalists.first(size), true);
       finalists = finalists.subspan(size);
@@ -59,9 +66,19 @@ class Race {
     }
   }
 
+  /// `finalists` are in order of their hope. If there is a leader already, they only challenge it.
+  void run(std::vector<Finalist> finalists) {
+    const double before = lead();
+    if (before == 0) heat(take_distinct(finalists, kMeasuredLayouts), false);
+    // Each layout challenges once before any does so with a second token budget.
+    challenge(take_distinct(finalists, kMostChallengers / 2));
+    challenge(std::span(finalists).first(std::min(finalists.size(), kMostChallengers)));
+    if (lead() > before) tune();
+  }
+
   void add(Finisher finisher) {
-    const auto twin =
-        std::ranges::find_if(finishers_, [&](const Finisher& f) { return same_layouts(f, finisher); });
+    const auto twin = std::ranges::find_if(
+        finishers_, [&](const Finisher& f) { return same_layouts(f.fleet, finisher.fleet); });
     if (twin != finishers_.end() && twin->hope >= finisher.hope) return;
     if (twin != finishers_.end()) finishers_.erase(twin);
     const auto place =
@@ -74,20 +91,6 @@ class Race {
   std::vector<Finisher> finishers_;
 };
 
-// Moves the first finalist of each layout, up to `most`, out of `finalists`.
-std::vector<Finalist> take_distinct(std::vector<Finalist>& finalists, std::size_t most) {
-  std::vector<Finalist> taken;
-  for (auto next = finalists.begin(); next != finalists.end() && taken.size() < most;) {
-    if (std::ranges::any_of(taken, [&](const Finalist& other) { return same_layouts(other, *next); })) {
-      ++next;
-      continue;
-    }
-    taken.push_back(std::move(*next));
-    next = finalists.erase(next);
-  }
-  return taken;
-}
-
 // Every layout has a race of its own.
 void race_each_layout(const Trials& trials, std::vector<Finalist> finalists, Race& overall) {
   const std::vector<Finalist> firsts = take_distinct(finalists, finalists.size());
@@ -96,7 +99,7 @@ void race_each_layout(const Trials& trials, std::vector<Finalist> finalists, Rac
     Race own(trials);
     own.heat({&firsts[i], 1}, false);
     for (const Finalist& other : finalists) {
-      if (same_layouts(other, firsts[i])) own.heat({&other, 1}, true);
+      if (same_layouts(other.fleet, firsts[i].fleet)) own.heat({&other, 1}, true);
     }
     own.tune();
     results[i] = own.finishers();
@@ -134,11 +137,9 @@ std::vector<Finisher> race(const Trials& trials, std::vector<Finalist> finalists
     race_each_layout(trials, std::move(finalists), overall);
     return overall.finishers();
   }
-  overall.heat(take_distinct(finalists, kMeasuredLayouts), false);
-  // Each layout challenges once before any does so with a second token budget.
-  overall.challenge(take_distinct(finalists, kMostChallengers / 2), true);
-  overall.challenge(std::span(finalists).first(std::min(finalists.size(), kMostChallengers)), true);
-  overall.tune();
+  const auto outsiders = std::ranges::stable_partition(finalists, std::logical_not{}, &Finalist::outside);
+  overall.run({finalists.begin(), outsiders.begin()});
+  overall.run({outsiders.begin(), outsiders.end()});
   return overall.finishers();
 }
 

@@ -8,7 +8,8 @@ namespace servefit {
 using Finisher = Finalist;
 
 /// Simulates finalists in order of their hope. Returns the winner, tuned, and the runners-up whose figures
-/// were found on the way: best first, one for each layout.
+/// were found on the way: best first, one for each layout. Those inside the measured range race first, so the
+/// best of them is there too.
 std::vector<Finisher> race(const Trials& trials, std::vector<Finalist> finalists);
 
 /// Finds a finalist's highest rate to within the share `precision`, or for a rate its fewest workers. Nothing

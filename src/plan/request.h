@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
@@ -69,12 +70,15 @@ struct PlanRequest {
   std::optional<double> rate;  ///< requests/s to carry on the fewest GPUs, or at the lowest cost
   int spare = 0;               ///< workers of each pool that may fail
   bool whole_nodes = false;    ///< workers are packed into nodes, and every GPU of a node is paid for
+  bool margin = false;  ///< the rate and the limits must hold at the pessimistic end of each fleet's interval
   PlanMode mode = PlanMode::both;
   Ranking ranking = Ranking::throughput;
   std::optional<double> memory_fraction;
   std::optional<int> max_model_len;  ///< absent: the traffic's length
   /// Disaggregated plans to keep for each pair of devices: the best of this many decode layouts.
   std::size_t kept_splits = 8;
+  /// Workers that leave the measured range in more ways than this are passed over.
+  std::optional<std::size_t> most_extrapolations;
 
   /// Whether fleets compete on the traffic that they carry within the budget, whatever they cost.
   bool fills_budget() const { return gpus && !rate && ranking == Ranking::throughput; }
@@ -97,6 +101,13 @@ struct PlanRequest {
 /// A cache moves only between the same engine on one vendor's devices.
 inline bool can_pair(const Platform& prefill, const Platform& decode) {
   return prefill.engine() == decode.engine() && prefill.device().vendor == decode.device().vendor;
+}
+
+inline bool same_layout(const Worker& a, const Worker& b) {
+  return a.platform == b.platform && a.role == b.role && a.layout == b.layout;
+}
+inline bool same_layouts(const Fleet& a, const Fleet& b) {
+  return std::ranges::equal(a.pools, b.pools, same_layout);
 }
 
 }  // namespace servefit

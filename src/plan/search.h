@@ -56,6 +56,8 @@ struct Plan {
   std::vector<Planned> plans;
   /// For an owned mixed fleet: deployments that run side by side and together beat all of `plans`.
   std::vector<Planned> parts;
+  /// If the winners leave the measured range by choice of layout or device: the best that do not, if any.
+  std::vector<Planned> measured;
   std::vector<Rejection> rejected;
   std::int64_t candidates = 0;  ///< deployments that were priced
   std::int64_t simulations = 0;

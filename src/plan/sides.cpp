@@ -6,13 +6,13 @@
 namespace servefit {
 namespace {
 
-Steady lone_state(const PlanRequest& /*request*/, const PrefillSide& side) {
+Steady lone_state(const PlanRequest& request, const PrefillSide& side) {
   const Seconds ttft = side.pool.request() + side.pool.lone_service();
-  return {.ttft = ttft, .e2e = ttft};
+  return margin_of(request, side.worker).applied({.ttft = ttft, .e2e = ttft});
 }
 
 Steady lone_state(const PlanRequest& request, const DecodeSide& side) {
-  return decoding_at(side.pool, request.traffic, 1);
+  return margin_of(request, side.worker).applied(decoding_at(side.pool, request.traffic, 1));
 }
 
 // Waiting only shrinks as more workers pool their queues, so the largest possible pool gives the bound.
@@ -21,16 +21,17 @@ double bound_rate(const PlanRequest& request, const PrefillSide& side) {
   const int workers =
       std::max(1, budget_of(request, side.worker->platform->device()) / side.worker->layout.gpus());
   const double peak = side.pool.peak_rate();
+  const Margin margin = margin_of(request, side.worker);
   const auto strain = [&](double load) {
     const PrefillPool::Delay delay = side.pool.delay(load * peak * workers, workers);
     const Seconds ttft = side.pool.request() + delay.waiting + delay.service;
-    return request.limits.strain({.ttft = ttft, .e2e = ttft});
+    return request.limits.strain(margin.applied({.ttft = ttft, .e2e = ttft}));
   };
-  return peak * std::max(1e-6, last_within(strain));
+  return peak * std::max(1e-6, last_within(strain)) / margin.pace;
 }
 
 double bound_rate(const PlanRequest& request, const DecodeSide& side) {
-  return fullest_decoding(side.pool, request.traffic, request.limits).requests_per_s;
+  return fullest_decoding(request, *side.worker, side.pool).requests_per_s;
 }
 
 template <class Pool>
@@ -48,7 +49,7 @@ std::vector<Side<Pool>> screened_sides(const PlanRequest& request, const std::ve
       sides.push_back(std::move(side));
     }
     if (quickest && !limits.met(*quickest))
-      plan.rejected.push_back(options[i].rejection(limit_missed(limits, *quickest)));
+      plan.rejected.push_back(options[i].rejection(limit_missed(request, *quickest)));
   }
   plan.candidates += std::ssize(sides);
   return sides;
@@ -71,10 +72,12 @@ Steady decoding_at(const DecodePool& pool, const Traffic& traffic, double runnin
   return {running, running / time.value, {}, time / (traffic.osl - 1), time};
 }
 
-Steady fullest_decoding(const DecodePool& pool, const Traffic& traffic, const Limits& limits) {
-  if (!limits.met(decoding_at(pool, traffic, 1))) return {};
-  const auto at = [&](double load) { return decoding_at(pool, traffic, load * pool.capacity()); };
-  return at(last_within([&](double load) { return limits.strain(at(load)); }));
+Steady fullest_decoding(const PlanRequest& request, const Worker& worker, const DecodePool& pool) {
+  const Margin margin = margin_of(request, &worker);
+  const auto at = [&](double running) { return margin.applied(decoding_at(pool, request.traffic, running)); };
+  if (!request.limits.met(at(1))) return {};
+  const double full = pool.capacity();
+  return at(full * last_within([&](double load) { return request.limits.strain(at(load * full)); }));
 }
 
 }  // namespace servefit

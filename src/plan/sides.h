@@ -1,6 +1,7 @@
 // The workers that could serve one side of a disaggregated fleet, and the most that each could carry.
 #pragma once
 
+#include "plan/margin.h"
 #include "plan/search.h"
 #include "serving/steady_split.h"
 
@@ -26,7 +27,7 @@ std::vector<DecodeSide> decode_sides(const PlanRequest& request, const std::vect
 
 /// One decode worker with this many requests running.
 Steady decoding_at(const DecodePool& pool, const Traffic& traffic, double running);
-/// The same at the highest load within the limits; no requests if there is none.
-Steady fullest_decoding(const DecodePool& pool, const Traffic& traffic, const Limits& limits);
+/// The same at the highest load within the limits, with the margin applied; no requests if there is none.
+Steady fullest_decoding(const PlanRequest& request, const Worker& worker, const DecodePool& pool);
 
 }  // namespace servefit

@@ -8,6 +8,7 @@
 #include "plan/periods.h"
 #include "plan/pilot.h"
 #include "plan/race.h"
+#include "plan/side_race.h"
 
 namespace servefit {
 namespace {
@@ -31,6 +32,12 @@ Field find_field(const PlanRequest& request, Plan& plan) {
   if (!request.allows_pairs()) return field;
   field.prefill = find_entrants(request, Role::prefill, plan, field.too_slow);
   field.decode = find_entrants(request, Role::decode, plan, field.too_slow);
+  const auto workers = [](const std::vector<Entrant>& entrants) {
+    std::vector<const Worker*> found;
+    for (const Entrant& entrant : entrants) found.push_back(&entrant.worker);
+    return found;
+  };
+  reject_mismatches(request, workers(field.prefill), workers(field.decode), plan.rejected);
   return field;
 }
 
@@ -38,20 +45,31 @@ using Group = std::vector<Finalist>;
 
 void add_single_groups(const PlanRequest& request, const std::vector<Entrant>& entrants,
                        std::vector<Group>& groups) {
-  const Platform* platform = nullptr;
-  for (const Entrant& entrant : entrants) {
-    if (std::exchange(platform, entrant.worker.platform.get()) != entrant.worker.platform.get())
-      groups.emplace_back();
-    if (auto finalist = make_finalist(request, entrant)) groups.back().push_back(std::move(*finalist));
+  for (const std::span<const Entrant> own : by_platform(entrants)) {
+    Group& group = groups.emplace_back();
+    for (const Entrant& entrant : own) {
+      if (auto finalist = make_finalist(request, entrant)) group.push_back(std::move(*finalist));
+    }
   }
+}
+
+// Keeps the first few of a group, and as many as `inside` of those that stay in the measured range.
+void keep_first(Group& group, std::size_t most, std::size_t inside) {
+  Group kept;
+  for (Finalist& finalist : group) {
+    const bool wanted = !finalist.outside && inside > 0;
+    if (wanted) --inside;
+    if (wanted || kept.size() < most) kept.push_back(std::move(finalist));
+  }
+  group = std::move(kept);
 }
 
 // One group for each platform, and one for all pairs across platforms.
 void add_pair_groups(const Trials& trials, const Field& field, std::atomic<std::int64_t>& runs,
                      std::vector<Group>& groups) {
   const PlanRequest& request = trials.request();
-  const std::vector<Entrant> prefills = measure_side(request, field.prefill, field.decode, runs);
-  const std::vector<Entrant> decodes = measure_side(request, field.decode, prefills, runs);
+  const std::vector<Entrant> prefills = race_side(request, field.prefill, field.decode, runs);
+  const std::vector<Entrant> decodes = race_side(request, field.decode, prefills, runs);
   const auto& platforms = request.decode.platforms;
   std::vector<Group> pairs(platforms.size() + 1);
   for (const Entrant& decode : decodes) {
@@ -66,7 +84,8 @@ void add_pair_groups(const Trials& trials, const Field& field, std::atomic<std::
   }
   for (Group& group : pairs) {
     std::ranges::stable_sort(group, std::greater{}, &Finalist::hope);
-    group.resize(std::min(group.size(), kPairFinalists * (trials.demand().exhaustive ? 8 : 1)));
+    const std::size_t most = kPairFinalists * (trials.demand().exhaustive ? 8 : 1);
+    keep_first(group, most, most);
     groups.push_back(std::move(group));
   }
 }
@@ -87,15 +106,12 @@ std::vector<Planned> settle(const Trials& full, const Pilot& pilot, const std::v
 }
 
 void reject_losers(const std::vector<Entrant>& entrants, Plan& plan) {
-  const auto same = [](const Worker& a, const Worker& b) {
-    return a.platform == b.platform && a.layout == b.layout && a.role == b.role;
-  };
   const Worker* previous = nullptr;
   for (const Entrant& entrant : entrants) {
     const Worker& worker = entrant.worker;
     const bool listed = std::ranges::any_of(
-        plan.plans, [&](const Planned& p) { return same(p.fleet.pools.front(), worker); });
-    if (!listed && (previous == nullptr || !same(*previous, worker))) {
+        plan.plans, [&](const Planned& p) { return same_layout(p.fleet.pools.front(), worker); });
+    if (!listed && (previous == nullptr || !same_layout(*previous, worker))) {
       plan.rejected.push_back(
           LayoutOption{{worker}}.rejection(plan.plans.empty() ? "it does not hold the limits in simulation"
                                                               : "it does not beat the finalists"));
@@ -131,7 +147,7 @@ Plan rank_simulated(const PlanRequest& request) {
   parallel_for(groups.size(), [&](std::size_t i) { groups[i] = race(trials, std::move(groups[i])); });
   std::vector<Finisher> finishers;
   for (Group& group : groups) {
-    if (!demand.exhaustive) group.resize(std::min(group.size(), kSettledFinishers));
+    if (!demand.exhaustive) keep_first(group, kSettledFinishers, 1);
     finishers.insert(finishers.end(), group.begin(), group.end());
   }
   plan.plans = settle(full, pilot, finishers);

@@ -12,6 +12,9 @@ FleetTotals totals_of(std::span<const Planned> parts) {
   for (const Planned& part : parts) {
     totals.gpus += part.fleet.gpus();
     totals.nodes += nodes_of(part.fleet);
+    std::map<const Device*, int> gpus;
+    for (const Worker& pool : part.fleet.pools) gpus[&pool.platform->device()] += pool.gpus();
+    for (const auto& [device, count] : gpus) totals.full_nodes += (count - 1) / device->devices_per_node + 1;
     totals.requests_per_s += part.steady.requests_per_s;
     add(totals.capacity_per_s, part.capacity_per_s);
     add(totals.usd_per_hour, part.fleet.usd_per_hour());

@@ -10,6 +10,7 @@ inline constexpr double kHoursPerMonth = 730;
 struct FleetTotals {
   int gpus = 0;
   int nodes = 0;
+  int full_nodes = 0;  ///< that would hold the GPUs if workers could straddle nodes
   double requests_per_s = 0;
   std::optional<double> capacity_per_s;
   std::optional<double> kilowatts;  ///< the GPUs' rated power, without hosts and cooling

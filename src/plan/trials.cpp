@@ -5,6 +5,7 @@
 
 #include "plan/budget.h"
 #include "plan/gallop.h"
+#include "plan/margin.h"
 
 namespace servefit {
 namespace {
@@ -139,10 +140,9 @@ class WorkerSearch {
 Trials::Trials(PlanRequest request, std::atomic<std::int64_t>& runs)
     : request_(std::move(request)), demand_(request_.demand.value_or(Demand{})), runs_(runs) {}
 
-SimOptions Trials::options() const {
+SimOptions Trials::options(const Limits& limits) const {
   const auto done = static_cast<double>(++runs_);
   if (demand_.progress) demand_.progress("simulating finalists", done / (done + kUsualRuns));
-  const Limits& limits = request_.limits;
   return {.routing = demand_.routing,
           .ttft_limit = limits.ttft,
           .tpot_limit = limits.tpot,
@@ -150,21 +150,22 @@ SimOptions Trials::options() const {
           .percentile = demand_.percentile};
 }
 
-// As `servefit simulate` runs it: a trace at its own rate once, and at another until the queue is steady.
-SimResult Trials::run(const Fleet& fleet, double rate, SimOptions& options) const {
+// As `servefit simulate` runs it: a trace at its own rate once, and at another until the queue is steady. A
+// fleet that is slower by `pace` behaves as one whose traffic is that much faster.
+SimResult Trials::run(const Fleet& fleet, double rate, SimOptions& options, double pace) const {
   Workload workload = demand_.workload;
   const auto recorded = demand_.recorded_rate();
-  if (rate == recorded) return simulate(fleet, workload, options);
-  workload.requests_per_s = rate;
-  return recorded && workload.requests == 0 ? simulate_until_steady(fleet, workload, options)
-                                            : simulate(fleet, workload, options);
+  if (rate * pace != recorded) workload.requests_per_s = rate * pace;
+  return recorded && rate != recorded && workload.requests == 0
+             ? simulate_until_steady(fleet, workload, options)
+             : simulate(fleet, workload, options);
 }
 
 bool Trials::holds(const Fleet& fleet, double rate) const {
-  SimOptions quick = options();
+  SimOptions quick = options(limits_with_margin(request_, fleet));
   quick.detail = SimDetail::means;
   quick.stop_when_missed = true;
-  return run(fleet, rate, quick).holds;
+  return run(fleet, rate, quick, margin_of(request_, fleet).pace).holds;
 }
 
 std::optional<double> Trials::highest_rate(const Fleet& fleet, double guess, double precision,
@@ -192,7 +193,7 @@ Planned Trials::record(const Fleet& fleet, double rate) const {
   Planned planned{{fleet, request_.traffic}};
   add_reserves(request_, planned.fleet);
   TailLog log;
-  SimOptions watched = options();
+  SimOptions watched = options(request_.limits);
   watched.on_request = [&](const RequestRecord& record) { log.add(record); };
   SimResult result = run(planned.fleet, rate, watched);
   // More workers can thin out a prefix cache's hits. Then the spares are better left on standby.
@@ -215,7 +216,7 @@ Tails Trials::alone(const Fleet& fleet, std::vector<Obstacle>& obstacles) const 
   const std::int64_t most = workload.trace ? std::ssize(workload.trace->rows) : kMostDrawnAlone;
   workload.requests = workload.requests > 0 ? std::min(workload.requests, most) : most;
   TailLog log;
-  SimOptions watched = options();
+  SimOptions watched = options(limits_with_margin(request_, fleet));
   watched.on_request = [&](const RequestRecord& record) {
     log.add(record);
     if (record.refusal != Refusal::none) {

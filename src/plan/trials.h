@@ -17,7 +17,8 @@ class Trials {
   const PlanRequest& request() const { return request_; }
   const Demand& demand() const { return demand_; }
 
-  /// Whether each limit is met at the percentile and the queue does not grow.
+  /// Whether each limit is met at the percentile and the queue does not grow, with the margin if there is
+  /// one.
   bool holds(const Fleet& fleet, double rate) const;
 
   /// The highest rate that holds, to within the share `precision`; nothing if that is below `floor`, which
@@ -29,15 +30,15 @@ class Trials {
   /// any pool. Nothing if it does not hold for an expense below `cap`, which one simulation shows.
   std::optional<Fleet> fewest_workers(Fleet fleet, double rate, double cap = 1e300) const;
 
-  /// Adds the spares and takes down the figures. The fleet must hold at this rate.
+  /// Adds the spares and takes down the expected figures. The fleet must hold at this rate.
   Planned record(const Fleet& fleet, double rate) const;
 
   /// Each request alone on the fleet. Those that miss the limit on TTFT join `obstacles`, longest first.
   Tails alone(const Fleet& fleet, std::vector<Obstacle>& obstacles) const;
 
  private:
-  SimOptions options() const;
-  SimResult run(const Fleet& fleet, double rate, SimOptions& options) const;
+  SimOptions options(const Limits& limits) const;
+  SimResult run(const Fleet& fleet, double rate, SimOptions& options, double pace = 1) const;
 
   PlanRequest request_;
   Demand demand_;

@@ -53,8 +53,8 @@ std::string describe_price(const Worker& pool) {
                      when.empty() ? "" : " (" + when + ")");
 }
 
-std::string describe_intervals(const Deployment& d) {
-  const Confidence confidence = confidence_of(d.fleet, d.traffic.isl);
+std::string describe_intervals(const Deployment& d, int judged_prompt) {
+  const Confidence confidence = confidence_of(d.fleet, std::max(d.traffic.isl, judged_prompt));
   std::vector<std::string> parts;
   const auto add = [&](const char* name, Seconds time, const ErrorBand& band) {
     parts.push_back(
@@ -96,7 +96,7 @@ Node workers_json(const Fleet& fleet, int sequence_length) {
   });
 }
 
-Node to_json(const Deployment& d) {
+Node to_json(const Deployment& d, int judged_prompt) {
   const Platform& platform = d.platform();
   const bool runs = !d.fault;
   const bool generates = runs && d.fleet.mode() != "prefill";
@@ -112,7 +112,7 @@ Node to_json(const Deployment& d) {
   json.set("workers", workers_json(d.fleet, d.traffic.length()));
   json.set("ttft_ms", known_if(runs && d.prefills(), to_ms(steady.ttft)));
   json.set("tpot_ms", known_if(runs && d.decodes(), to_ms(steady.tpot)));
-  const Confidence confidence = confidence_of(d.fleet, d.traffic.isl);
+  const Confidence confidence = confidence_of(d.fleet, std::max(d.traffic.isl, judged_prompt));
   json.set("ttft_low_ms", known_if(runs && d.prefills(), to_ms(steady.ttft) * confidence.bands.ttft.low));
   json.set("ttft_high_ms", known_if(runs && d.prefills(), to_ms(steady.ttft) * confidence.bands.ttft.high));
   json.set("tpot_low_ms", known_if(runs && d.decodes(), to_ms(steady.tpot) * confidence.bands.tpot.low));
@@ -164,7 +164,7 @@ std::string describe_job(const Platform& platform, const std::string& devices, c
 
 std::string format_usd(std::optional<double> usd) { return usd ? "$" + format_figure(*usd) : "-"; }
 
-void add_deployment(Page& page, const Deployment& d) {
+void add_deployment(Page& page, const Deployment& d, int judged_prompt) {
   Facts facts;
   for (const Worker& pool : d.fleet.pools) {
     facts.rows.emplace_back(pool.role == Role::both ? "workers" : name_of(pool.role),
@@ -189,7 +189,7 @@ void add_deployment(Page& page, const Deployment& d) {
       latency += fmt::format("TPOT {} ({} tokens/s a user), ", format_time(steady.tpot),
                              format_figure(1 / steady.tpot.value));
     facts.rows.emplace_back("means", latency + "end to end " + format_time(steady.e2e));
-    facts.rows.emplace_back("80% sure", describe_intervals(d));
+    facts.rows.emplace_back("80% sure", describe_intervals(d, judged_prompt));
   }
   page.add(std::move(facts));
 }

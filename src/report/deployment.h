@@ -8,7 +8,9 @@ namespace servefit {
 
 /// The "workers" of a deployment's JSON. `memory_bytes` is for full batches of `sequence_length`.
 Node workers_json(const Fleet& fleet, int sequence_length);
-Node to_json(const Deployment& deployment);
+/// Under varying lengths, `judged_prompt` is the one that the intervals must allow for; 0 means the
+/// traffic's.
+Node to_json(const Deployment& deployment, int judged_prompt = 0);
 
 /// "8 x tp4", or "2 x tp8 prefill + 1 x dp16 ep16 decode".
 std::string describe(const Fleet& fleet);
@@ -19,7 +21,7 @@ std::string describe_job(const Platform& platform, const std::string& devices, c
 std::string format_usd(std::optional<double> usd);
 
 /// One row for each pool, then the figures.
-void add_deployment(Page& page, const Deployment& deployment);
+void add_deployment(Page& page, const Deployment& deployment, int judged_prompt = 0);
 /// Formats, memory fraction, basis and prices, and what the pricer has to say.
 void add_assumptions(Page& page, const Deployment& deployment);
 

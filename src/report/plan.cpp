@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "plan/margin.h"
 #include "plan/totals.h"
 #include "report/deployment.h"
 #include "report/explanation.h"
 #include "report/headline.h"
+#include "report/plan_doubt.h"
 #include "report/plan_tables.h"
 
 namespace servefit {
@@ -66,6 +68,8 @@ std::string recommendation(const PlanRequest& request, std::span<const Planned> 
 // "2 nodes, 11.2 kW of GPU power, $40,400 a month".
 std::string describe_footprint(const PlanRequest& request, const FleetTotals& totals) {
   std::string text = fmt::format("{} node{}", format_count(totals.nodes), totals.nodes == 1 ? "" : "s");
+  if (!request.whole_nodes && totals.nodes > totals.full_nodes)
+    text += " with gaps (--whole-nodes counts them)";
   if (totals.kilowatts) text += fmt::format(", {} kW of GPU power", format_figure(*totals.kilowatts));
   if (const auto usd = totals.usd_per_month())
     text += fmt::format(", ${} a month{}", format_count(*usd), request.whole_nodes ? " for whole nodes" : "");
@@ -83,11 +87,12 @@ std::string describe_tails(const Planned& planned, const Tails& tails) {
   return text;
 }
 
-void add_winners(Page& page, const PlanRequest& request, std::span<const Planned> winners) {
+void add_winners(Page& page, const PlanRequest& request, const Plan& plan) {
+  const std::span<const Planned> winners = plan.winners();
   Facts facts;
   for (const Planned& planned : winners) {
     Page own;
-    add_deployment(own, planned);
+    add_deployment(own, planned, judged_prompt(request));
     if (winners.size() > 1) {
       facts.rows.emplace_back(
           fmt::format("part {}", &planned - winners.data() + 1),
@@ -113,6 +118,7 @@ void add_winners(Page& page, const PlanRequest& request, std::span<const Planned
     facts.rows.emplace_back("spares", "the limits hold at this rate with " + down);
   }
   facts.rows.emplace_back("takes", describe_footprint(request, totals));
+  add_doubts(facts, request, plan);
   page.add(std::move(facts));
 }
 
@@ -154,7 +160,9 @@ void add_answer(Page& page, const PlanReport& report, bool full) {
     page.add(deployment_headline(judged, request.limits,
                                  request.demand ? fmt::format("p{:g}", request.demand->percentile) : "mean"));
   }
-  add_winners(page, request, plan.winners());
+  add_winners(page, request, plan);
+  if (full && !plan.frontier.empty())
+    page.add(with_winner(frontier_chart(request, plan), plan.winners(), request));
   std::vector<const Planned*> rows;
   for (const Planned& d : plan.plans) rows.push_back(&d);
   if (!rows.empty()) page.add(plans_table(request, report.all || full ? rows : screen_rows(request, plan)));
@@ -171,7 +179,7 @@ Page plan_page(const PlanReport& report, bool full) {
   const Deployment* shown = plan.winners().empty() ? nearest : plan.winners().data();
   Page page{plan_title(request)};
   add_answer(page, report, full);
-  if (!plan.frontier.empty()) page.add(frontier_chart(request, plan));
+  if (!plan.frontier.empty() && (!full || plan.winners().empty())) page.add(frontier_chart(request, plan));
   if (!plan.periods.empty()) add_periods(page, plan.periods, everything);
   if (shown != nullptr && (report.explain || full)) add_explanation(page, *shown);
   if (everything && !plan.obstacles.empty()) {

@@ -1,9 +1,12 @@
 #include <ranges>
 
+#include "plan/doubt.h"
+#include "plan/margin.h"
 #include "plan/totals.h"
 #include "report/deployment.h"
 #include "report/explanation.h"
 #include "report/plan.h"
+#include "report/plan_doubt.h"
 #include "report/side_by_side.h"
 #include "report/trace.h"
 
@@ -39,7 +42,10 @@ void add_totals(Node& json, const PlanRequest& request, const FleetTotals& total
 }
 
 Node planned_json(const PlanRequest& request, const Planned& planned) {
-  Node json = to_json(planned);
+  Node json = to_json(planned, judged_prompt(request));
+  const Margin margin = margin_of(request, planned.fleet);
+  json.set("margin",
+           request.margin ? Node::map({{"ttft_factor", margin.ttft}, {"step_factor", margin.pace}}) : Node());
   add_totals(json, request, totals_of({&planned, 1}));
   if (request.demand && planned.tails)
     json.set("simulation", tails_json(*request.demand, planned, *planned.tails));
@@ -50,6 +56,7 @@ Node planned_json(const PlanRequest& request, const Planned& planned) {
 Node parts_json(const PlanRequest& request, std::span<const Planned> parts) {
   std::vector<Deployment> deployments(parts.begin(), parts.end());
   Node json = side_by_side_json(deployments);
+  json.set("extrapolated", Node::list_of(extrapolated_by(request, parts)));
   add_totals(json, request, totals_of(parts));
   json.set("parts", Node::list_of(parts, [&](const Planned& part) { return planned_json(request, part); }));
   return json;
@@ -94,6 +101,11 @@ Node to_json(const PlanReport& report) {
   Node json = Node::map({{"best", plans.items().empty() ? Node() : plans.items().front()}});
   if (report.explain && !plan.winners().empty())
     json.set("explain", explanation_json(plan.winners().front()));
+  json.set("runner_up", runner_up_json(request, plan));
+  json.set("best_measured",
+           plan.measured.size() > 1
+               ? parts_json(request, plan.measured)
+               : (plan.measured.empty() ? Node() : planned_json(request, plan.measured.front())));
   json.set("plans", std::move(plans));
   json.set("rejected", Node::list_of(plan.rejected, [](const Rejection& r) {
              return Node::map({{"device", r.device},

@@ -27,13 +27,6 @@ std::vector<std::string> distinct_names(const PlanRequest& request, Name name_of
   return names;
 }
 
-// What sets a deployment apart from those of other hardware and engines in the search.
-std::string platform_label(const PlanRequest& request, const Deployment& d) {
-  const std::string devices = device_names(request).size() > 1 ? describe_devices(d.fleet) : "";
-  const std::string_view engine = engine_names(request).size() > 1 ? name_of(d.platform().engine()) : "";
-  return std::string(trim(fmt::format("{} {}", devices, engine)));
-}
-
 }  // namespace
 
 std::vector<std::string> device_names(const PlanRequest& request) {
@@ -42,6 +35,12 @@ std::vector<std::string> device_names(const PlanRequest& request) {
 
 std::vector<std::string> engine_names(const PlanRequest& request) {
   return distinct_names(request, [](const Platform& platform) { return name_of(platform.engine()); });
+}
+
+std::string platform_label(const PlanRequest& request, const Deployment& d) {
+  const std::string devices = device_names(request).size() > 1 ? describe_devices(d.fleet) : "";
+  const std::string_view engine = engine_names(request).size() > 1 ? name_of(d.platform().engine()) : "";
+  return std::string(trim(fmt::format("{} {}", devices, engine)));
 }
 
 std::vector<const Planned*> screen_rows(const PlanRequest& request, const Plan& plan) {

@@ -9,6 +9,8 @@ namespace servefit {
 /// Those that the search compares, without repeats.
 std::vector<std::string> device_names(const PlanRequest& request);
 std::vector<std::string> engine_names(const PlanRequest& request);
+/// What sets a deployment apart from those of other hardware and engines in the search.
+std::string platform_label(const PlanRequest& request, const Deployment& deployment);
 
 /// The best of each mode and platform, then the runners-up of each in turn, in the order of the ranking.
 std::vector<const Planned*> screen_rows(const PlanRequest& request, const Plan& plan);

@@ -5,6 +5,7 @@
 #include "plan/budget.h"
 #include "plan/gallop.h"
 #include "plan/split.h"
+#include "report/plan.h"
 #include "stats/random.h"
 #include "support/support.h"
 
@@ -83,6 +84,7 @@ std::vector<double> brute_force(const PlanRequest& request) {
   const std::vector<Worker> decodes = every_worker(request, Role::decode);
   for (Worker prefill : every_worker(request, Role::prefill)) {
     for (Worker decode : decodes) {
+      if (handoff_fault(prefill, decode)) continue;
       for (prefill.count = 1; prefill.gpus() < gpus; ++prefill.count) {
         for (decode.count = 1; prefill.gpus() + decode.gpus() <= gpus; ++decode.count)
           offer(Fleet{{prefill, decode}});
@@ -95,8 +97,9 @@ std::vector<double> brute_force(const PlanRequest& request) {
 void expect_equal_to_brute_force(PlanMode mode, int cases, int most_gpus) {
   int solved = 0;
   for (int seed = 1; seed <= cases; ++seed) {
-    SCOPED_TRACE(fmt::format("seed {}", seed));
     PlanRequest request = small_request(seed, mode, most_gpus);
+    SCOPED_TRACE(
+        fmt::format("seed {}: {}", seed, plan_page({request, rank_deployments(request)}, false).title));
     const std::vector<double> by_gpus = brute_force(request);
     const double most = std::ranges::max(by_gpus);
     const Plan plan = find_plan(request);
@@ -111,7 +114,7 @@ void expect_equal_to_brute_force(PlanMode mode, int cases, int most_gpus) {
           std::ranges::find_if(by_gpus, [&](double rate) { return rate >= share * most; }) - by_gpus.begin();
       const Plan sized = find_plan(request);
       ASSERT_NE(sized.best(), nullptr);
-      EXPECT_EQ(sized.best()->fleet.gpus(), fewest) << "for " << share << " of the most";
+      EXPECT_EQ(sized.best()->fleet.gpus(), fewest) << "for " << share * most << " requests/s";
     }
     request.rate = 1.01 * most;
     EXPECT_EQ(find_plan(request).best(), nullptr);

@@ -1,4 +1,5 @@
 // `servefit plan` on means, through the real program. No test depends on what a kernel costs.
+#include <algorithm>
 #include <set>
 
 #include "plan/plan_checks.h"

@@ -15,7 +15,7 @@ TEST(KnownFaults, TheCacheIsCopiedWhereTpCannotSplitIt) {
   const std::string traffic = " --device h200_sxm --isl 1000 --osl 100";
   EXPECT_EQ(figure(only_pool("--model DeepSeek-V3 --tp 8" + traffic), "kv_bytes_per_token"), 61 * 576 * 2);
   for (const char* tp : {"4", "8"})
-    EXPECT_EQ(figure(only_pool("--model Qwen3-235B-A22B-FP8 --tp " + (tp + traffic)), "kv_bytes_per_token"),
+    EXPECT_EQ(figure(only_pool("--model Qwen3-235B-A22B --tp " + (tp + traffic)), "kv_bytes_per_token"),
               94 * 2 * 128 * 2);
 }
 

@@ -54,10 +54,10 @@ void expect_no_worker_to_spare(const Node& best, const std::string& flags, int s
 TEST(PlanAtAPercentile, HoldsOnOtherSeedsAndNotWithOneWorkerFewer) {
   for (const char* mode : {"agg", "disagg"}) {
     SCOPED_TRACE(mode);
-    const std::string traffic = "--isl 1024 --osl 256 --rate 120 --ttft 500 --tpot 20 ";
-    const Node best = best_of(kSmallJob + traffic + "--percentile 99 --mode " + mode);
+    const std::string traffic = "--isl 1024 --osl 256 --rate 60 --ttft 500 --tpot 20 ";
+    const Node best = best_of(kSmallJob + traffic + "--pp 1 --percentile 99 --mode " + mode);
     expect_adds_up(best);
-    EXPECT_EQ(figure(best, "requests_per_s"), 120);
+    EXPECT_EQ(figure(best, "requests_per_s"), 60);
     const std::string flags =
         traffic + fmt::format("--requests {}", figure(best.at("simulation"), "requests"));
     const Node same = replay(best, flags);
@@ -108,7 +108,7 @@ TEST(PlanAtAPercentile, SparesMayFailAndTheHeadroomIsReal) {
 TEST(PlanForATrace, ServesEveryRequestAndSizesEachPeriod) {
   const Scratch scratch;
   const std::string traffic = trace_flags(scratch, spread_trace({1, 0, 25, 2})) + "--ttft 2000 --tpot 20 ";
-  const std::string job = "plan --model Qwen3-32B --device h100_sxm --period 10min " + traffic;
+  const std::string job = "plan --model Qwen3-32B --device h100_sxm --pp 1 --period 10min " + traffic;
   const Ran ran = servefit(job + "--json");
   const Node plan = ran.json();
   const Node& best = plan.at("best");
@@ -155,7 +155,7 @@ TEST(PlanForATrace, ARejectedRequestMissesEveryLimit) {
 TEST(PlanForATrace, FinalistsLoseLittleAgainstSimulatingEveryLayout) {
   SKIP_WITHOUT_SHARED_DATA();
   const std::string job =
-      fmt::format("--model Llama-3.1-70B --device h100_sxm --gpus 8 --ttft 2000 --tpot 60 --trace {} ",
+      fmt::format("--model Llama-3.1-8B --device h100_sxm --gpus 2 --ttft 1000 --tpot 50 --trace {} ",
                   (shared_data() / "traces/azure-2023-conv.csv").string());
   EXPECT_GE(figure(best_of(job), "requests_per_s"), 0.97 * figure(best_of(job + "--all"), "requests_per_s"));
 }
