@@ -11,7 +11,7 @@ Platform::Platform(Parts parts)
     : parts_(std::move(parts)),
       traits_(traits_of(model())),
       facets_(facets_of(engine(), device(), traits_)),
-      sampler_(std::make_shared<Sampler>(parts_.pricer)) {
+      sampler_(std::make_shared<Sampler>(parts_.pricer, parts_.device)) {
   parts_.tuning =
       tuning_of(calibration().terms(facets_, calibration().age_of(parts_.release)), parts_.tuning);
   if (const Images& images = parts_.images; images.per_request > 0) {

@@ -1,7 +1,12 @@
 #include "serving/sampler.h"
 
+#include "kernel/roofline.h"
+
 namespace servefit {
 namespace {
+
+// The best kernels in the published tables reach about this share of a data-sheet peak.
+constexpr double kBestEfficiency = 0.92;
 
 // The equal sequences that do this much work. A fresh prompt of s tokens reads (s + 1) / 2 keys a query, so
 // few keys mean several short prompts, and many mean one chunk after a cached prefix.
@@ -28,8 +33,10 @@ const SampledCurve& Sampler::curve(const Shape& unit) {
   SampledCurve sampled;
   double least = 0;
   for (int i = 0; i < TokenCurve::Axis::kCount; ++i) {
-    const Cost cost = pricer_->price(scaled(unit, TokenCurve::Axis::at(i)));
+    const Shape shape = scaled(unit, TokenCurve::Axis::at(i));
+    const Cost cost = pricer_->price(shape);
     sampled.time.values[i] = least = std::max(least, cost.time.value);
+    sampled.least.values[i] = std::min(least, roofline(device_, shape).value / kBestEfficiency);
     sampled.basis[i] = cost.basis;
   }
   return known.emplace_back(unit, sampled).second;
@@ -54,6 +61,10 @@ const SampledGrid& Sampler::grid(const Attention& kernel) {
     std::fill_n(row.begin(), first_priced, row[first_priced]);
     std::fill_n(sampled.basis[i].begin(), first_priced, sampled.basis[i][first_priced]);
   }
+  constexpr double many = 4096;
+  const double queries = kernel.phase == Phase::decode ? 256 : many;
+  sampled.least_scale = std::min(1.0, roofline(device_, with_load(kernel, queries, many)).value /
+                                          kBestEfficiency / sampled.time(queries, many));
   return grids_.emplace_back(kernel, sampled).second;
 }
 

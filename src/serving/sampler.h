@@ -12,11 +12,13 @@ namespace servefit {
 
 struct SampledCurve {
   TokenCurve time;
+  TokenCurve least;  ///< what no tuning may take it below
   std::array<Basis, TokenCurve::Axis::kCount> basis{};
 };
 
 struct SampledGrid {
   AttentionGrid time;
+  double least_scale = 0;  ///< the factor that would bring a large call down to what the hardware allows
   std::array<std::array<Basis, AttentionGrid::Keys::kCount>, AttentionGrid::Queries::kCount> basis{};
 };
 
@@ -24,7 +26,8 @@ struct SampledGrid {
 /// layouts share most of theirs. Results live as long as the sampler. Safe to call from many threads.
 class Sampler {
  public:
-  explicit Sampler(std::shared_ptr<const Pricer> pricer) : pricer_(std::move(pricer)) {}
+  Sampler(std::shared_ptr<const Pricer> pricer, Device device)
+      : pricer_(std::move(pricer)), device_(std::move(device)) {}
 
   /// The time of scaled(unit, n) against n.
   const SampledCurve& curve(const Shape& unit);
@@ -33,6 +36,7 @@ class Sampler {
 
  private:
   std::shared_ptr<const Pricer> pricer_;
+  Device device_;
   std::mutex guard_;
   std::array<std::deque<std::pair<Shape, SampledCurve>>, std::variant_size_v<Shape>> curves_;
   std::deque<std::pair<Attention, SampledGrid>> grids_;

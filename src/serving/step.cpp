@@ -65,13 +65,17 @@ TokenCurve StepModel::tuned(const Program::Kernel& kernel) const {
   TokenCurve result;
   double least = 0;
   for (int i = 0; i < TokenCurve::Axis::kCount; ++i) {
-    double time = priced.values[i];
     const double large = largeness(i);
+    double time = priced.values[i];
+    double floor = kernel.curve->least.values[i];
     if (kernel.part == Part::experts && large < 1) {
-      time = priced(1 + (TokenCurve::Axis::at(i) - 1) * (tuning_.expert_diversity * (1 - large) + large));
+      const double tokens =
+          1 + (TokenCurve::Axis::at(i) - 1) * (tuning_.expert_diversity * (1 - large) + large);
+      time = priced(tokens);
+      floor = kernel.curve->least(tokens);
     }
-    result.values[i] = least =
-        std::max(least, time * kernel.count * (scale.small * (1 - large) + scale.large * large));
+    time = std::max(floor, time * (scale.small * (1 - large) + scale.large * large));
+    result.values[i] = least = std::max(least, time * kernel.count);
   }
   return result;
 }
@@ -90,7 +94,8 @@ Seconds StepModel::attention(const Program::AttentionKernel& kernel, Phase phase
                              const RankLoad& rank) const {
   const GridPoint at = grid_point(kernel.reach, phase, rank, context_share_);
   const double scale = phase == Phase::prefill ? tuning_.prefill_attention : tuning_.decode_attention;
-  return Seconds{kernel.count * scale * kernel.grid->time(at.queries, at.keys)};
+  return Seconds{kernel.count * std::max(scale, kernel.grid->least_scale) *
+                 kernel.grid->time(at.queries, at.keys)};
 }
 
 void StepModel::add(StepLoad& step, const RankLoad& rank, double ranks) const {
