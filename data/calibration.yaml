@@ -17,253 +17,248 @@ range:
   pipeline: false
 errors:
   agg:
-    ttft_low: 0.661
-    ttft_high: 1.665
-    tpot_low: 0.8113
-    tpot_high: 1.181
+    ttft_low: 0.6653
+    ttft_high: 1.662
+    tpot_low: 0.823
+    tpot_high: 1.179
   disagg:
-    ttft_low: 0.3792
-    ttft_high: 4.397
-    tpot_low: 0.7224
-    tpot_high: 1.176
+    ttft_low: 0.4605
+    ttft_high: 4.401
+    tpot_low: 0.7235
+    tpot_high: 1.189
 adjustments:
   - when: {}
     factors:
-      step_host: 1.594
-      sequence_host: 1.382
-      layer_gap: 0.4545
-      rank_sync: 0.8288
-      eager_launch: 1.42
-      request: 0.5963
-      prompt_token: 1.531
-      handoff: 0.8633
-      opening: 1.623
-      opening_client: 3.672
-      opening_split: 0.5772
-      cold_start: 0.21
-      small_kernels: 0.957
-      large_kernels: 0.9635
-      small_dense: 0.9409
-      large_dense: 1.092
-      small_experts: 1.021
-      large_experts: 0.5276
-      expert_diversity: 0.9692
-      elementwise: 1.272
-      recurrent: 0.9858
-      small_all_reduce: 0.9265
-      large_all_reduce: 1.239
-      small_exchange: 1.347
-      large_exchange: 0.6888
-      prefill_attention: 1.226
-      decode_attention: 1.137
+      step_host: 1.196
+      sequence_host: 0.8812
+      layer_gap: 0.5327
+      rank_sync: 0.6184
+      eager_launch: 1.431
+      request: 0.4578
+      prompt_token: 1.586
+      handoff: 0.78
+      opening: 1.621
+      opening_client: 2.971
+      cold_start: 0.2211
+      small_kernels: 0.9628
+      large_kernels: 0.9638
+      small_dense: 0.9245
+      large_dense: 1.133
+      small_experts: 0.9567
+      large_experts: 0.5256
+      expert_diversity: 0.9777
+      elementwise: 1.267
+      recurrent: 1.272
+      small_all_reduce: 0.9782
+      large_all_reduce: 1.22
+      small_exchange: 1.329
+      large_exchange: 0.6441
+      prefill_attention: 1.241
+      decode_attention: 1.174
   - when:
       engine: sglang
     factors:
-      step_host: 2.001
-      sequence_host: 0.7501
-      layer_gap: 1.068
-      rank_sync: 0.9703
-      eager_launch: 1.622
-      request: 0.9773
-      prompt_token: 1.114
-      handoff: 0.9876
-      opening: 2.754
-      opening_client: 2.087
-      small_kernels: 0.9784
-      large_kernels: 1.017
-      elementwise: 1.28
-      small_all_reduce: 1.12
-      small_exchange: 0.938
-      large_exchange: 0.6634
+      step_host: 1.883
+      sequence_host: 0.7162
+      layer_gap: 1.02
+      rank_sync: 0.9826
+      eager_launch: 1.655
+      request: 0.9669
+      prompt_token: 1.079
+      handoff: 0.9817
+      opening: 3.141
+      small_kernels: 0.9844
+      large_kernels: 1.023
+      elementwise: 1.332
+      small_all_reduce: 1.122
+      small_exchange: 0.9187
+      large_exchange: 0.5917
   - when:
       engine: trtllm
     factors:
-      step_host: 0.7678
-      sequence_host: 1.7
-      layer_gap: 0.6718
-      rank_sync: 0.9116
-      eager_launch: 1.106
-      request: 1.358
-      prompt_token: 0.9335
-      handoff: 0.9322
-      opening: 1.333
-      opening_client: 1.337
-      small_kernels: 0.9137
-      large_kernels: 0.9597
-      elementwise: 0.7697
-      small_all_reduce: 0.8756
-      small_exchange: 1.24
-      large_exchange: 1.203
+      step_host: 0.7514
+      sequence_host: 1.377
+      layer_gap: 0.8557
+      rank_sync: 0.8043
+      eager_launch: 1.09
+      request: 1.274
+      prompt_token: 0.9271
+      handoff: 0.8858
+      opening: 1.385
+      small_kernels: 0.9028
+      large_kernels: 0.9642
+      elementwise: 0.7589
+      small_all_reduce: 0.9317
+      small_exchange: 1.279
+      large_exchange: 1.399
   - when:
       engine: vllm
     factors:
-      step_host: 0.8256
-      sequence_host: 0.9252
-      layer_gap: 0.8756
-      rank_sync: 1.027
-      eager_launch: 0.9949
-      request: 0.5635
-      prompt_token: 1.121
-      opening: 0.4422
-      opening_client: 0.678
-      small_kernels: 1.111
-      large_kernels: 1.02
-      elementwise: 1.129
-      small_all_reduce: 1.001
-      small_exchange: 1.016
-      large_exchange: 1.016
+      step_host: 0.7743
+      sequence_host: 0.9508
+      layer_gap: 0.9332
+      rank_sync: 0.9901
+      eager_launch: 1.003
+      request: 0.523
+      prompt_token: 1.18
+      opening: 0.3726
+      small_kernels: 1.118
+      large_kernels: 1.009
+      elementwise: 1.099
+      small_all_reduce: 0.951
+      small_exchange: 0.9986
+      large_exchange: 0.9432
   - when:
       generation: ampere
     factors:
-      small_kernels: 1.019
-      large_kernels: 0.9409
-      small_all_reduce: 1.061
-      decode_attention: 0.9917
+      small_kernels: 1.018
+      large_kernels: 0.9698
+      small_all_reduce: 1.051
+      decode_attention: 0.9863
   - when:
       generation: blackwell
     factors:
-      small_kernels: 0.8764
-      large_kernels: 1.03
-      small_all_reduce: 0.9488
-      decode_attention: 0.9979
+      small_kernels: 0.8763
+      large_kernels: 1.019
+      small_all_reduce: 0.9625
+      decode_attention: 1.016
   - when:
       generation: cdna3
     factors:
-      small_kernels: 1.122
-      large_kernels: 1.003
-      small_all_reduce: 1.11
+      small_kernels: 1.127
+      large_kernels: 1.004
+      small_all_reduce: 1.112
       decode_attention: 1.028
   - when:
       generation: hopper
     factors:
-      small_kernels: 0.9872
-      large_kernels: 1.021
-      small_all_reduce: 0.8785
-      decode_attention: 1.041
+      small_kernels: 0.9856
+      small_all_reduce: 0.884
+      decode_attention: 1.042
   - when:
       mlp: dense
     factors:
-      layer_gap: 0.4885
-      eager_launch: 1.06
-      opening: 0.6893
-      small_kernels: 0.9818
-      large_kernels: 0.8843
+      layer_gap: 0.7966
+      eager_launch: 1.05
+      opening: 0.6689
+      small_kernels: 0.9587
+      large_kernels: 0.8872
   - when:
       mlp: experts
     factors:
-      layer_gap: 1.286
-      eager_launch: 1.006
-      opening: 1.637
-      small_kernels: 0.9903
-      large_kernels: 1.112
+      layer_gap: 1.022
+      eager_launch: 1.017
+      opening: 1.687
+      small_kernels: 1.018
+      large_kernels: 1.109
   - when:
       attention: grouped
     factors:
-      layer_gap: 0.8558
-      eager_launch: 1.08
-      opening: 0.6127
-      opening_split: 0.3308
-      prefill_attention: 1.637
-      decode_attention: 1.154
+      layer_gap: 0.9774
+      eager_launch: 1.108
+      opening: 0.6946
+      opening_split: 0.2691
+      prefill_attention: 1.609
+      decode_attention: 1.211
   - when:
       attention: hybrid
     factors:
-      layer_gap: 0.883
-      eager_launch: 0.8248
-      opening: 1.273
-      prefill_attention: 1.007
-      decode_attention: 0.8527
+      layer_gap: 0.9231
+      eager_launch: 0.8151
+      opening: 1.222
+      prefill_attention: 0.9753
+      decode_attention: 0.8596
   - when:
       attention: latent
     factors:
-      layer_gap: 0.5852
-      eager_launch: 1.083
-      opening: 1.909
-      opening_split: 2.309
-      prefill_attention: 0.6412
-      decode_attention: 1.174
+      layer_gap: 0.7431
+      eager_launch: 1.076
+      opening: 1.808
+      opening_split: 3.717
+      prefill_attention: 0.6893
+      decode_attention: 1.144
   - when:
       attention: sparse
     factors:
-      layer_gap: 1.421
-      eager_launch: 1.105
-      opening: 0.7582
-      prefill_attention: 1.161
-      decode_attention: 0.9839
+      layer_gap: 1.214
+      eager_launch: 1.099
+      opening: 0.7353
+      prefill_attention: 1.147
+      decode_attention: 0.9862
   - when:
       weights: bf16
     factors:
-      small_dense: 0.9703
-      large_dense: 0.9909
-      small_experts: 1.039
-      large_experts: 0.998
+      small_dense: 0.9775
+      large_dense: 1.001
+      small_experts: 1.055
+      large_experts: 1.01
   - when:
       weights: fp8
     factors:
-      small_dense: 1.01
-      large_dense: 1.075
-      small_experts: 0.9742
-      large_experts: 1.03
+      small_dense: 0.9801
+      large_dense: 1.078
+      small_experts: 0.9857
+      large_experts: 1.037
   - when:
       weights: mxfp4
     factors:
-      small_dense: 1.012
-      large_dense: 1.006
-      small_experts: 0.9222
-      large_experts: 0.8577
+      small_dense: 1.005
+      large_dense: 1.005
+      small_experts: 0.9062
+      large_experts: 0.8693
   - when:
       weights: nvfp4
     factors:
-      small_dense: 0.9937
-      large_dense: 0.9531
-      small_experts: 1.078
-      large_experts: 0.854
+      small_dense: 1.019
+      large_dense: 0.9517
+      small_experts: 1.048
+      large_experts: 0.8256
   - when:
       mlp: dense
       weights: bf16
     factors:
-      small_kernels: 1.039
-      large_kernels: 0.9572
+      small_kernels: 1.038
+      large_kernels: 0.9715
   - when:
       mlp: dense
       weights: fp8
     factors:
-      small_kernels: 0.9113
-      large_kernels: 0.9415
+      small_kernels: 0.9114
+      large_kernels: 0.9335
   - when:
       mlp: dense
       weights: nvfp4
     factors:
-      small_kernels: 1.037
-      large_kernels: 0.9813
+      small_kernels: 1.013
+      large_kernels: 0.9783
   - when:
       mlp: experts
       weights: bf16
     factors:
-      small_kernels: 1.042
-      large_kernels: 0.9878
+      small_kernels: 1.038
+      large_kernels: 0.9728
   - when:
       mlp: experts
       weights: fp8
     factors:
-      small_kernels: 1.12
-      large_kernels: 1.066
+      small_kernels: 1.121
+      large_kernels: 1.077
   - when:
       mlp: experts
       weights: mxfp4
     factors:
-      small_kernels: 0.8636
-      large_kernels: 1.094
+      small_kernels: 0.8891
+      large_kernels: 1.125
   - when:
       mlp: experts
       weights: nvfp4
     factors:
-      small_kernels: 0.9823
-      large_kernels: 0.9653
+      small_kernels: 0.9845
+      large_kernels: 0.9404
   - when: {}
     per_year: true
     factors:
-      step_host: 3.051
-      sequence_host: 0.7285
-      layer_gap: 0.6209
-      small_kernels: 1.088
+      step_host: 3.27
+      sequence_host: 0.8082
+      layer_gap: 0.8849
+      small_kernels: 1.059

@@ -140,7 +140,7 @@ CalibrationResult calibrate(const CalibrateOptions& options, std::vector<std::st
   }
   if (!importer.used()) refuse_row_flags(options.given);
 
-  std::vector<Replay> replays =
+  const std::vector<Replay> replays =
       prepare_replays(std::move(rows), {platform.model.folders, platform.pricing, start});
   for (const Replay& replay : replays) {
     if (replay.fault.empty() || replay.run.old_engine) continue;
@@ -150,8 +150,8 @@ CalibrationResult calibrate(const CalibrateOptions& options, std::vector<std::st
     warnings.push_back(message);
   }
   AtomicFile out(options.out);
-  CalibrationResult result = options.afresh ? calibrate_afresh(std::move(replays), progress)
-                                            : calibrate_locally(std::move(replays), *start, progress);
+  CalibrationResult result =
+      options.afresh ? calibrate_afresh(replays, progress) : calibrate_locally(replays, *start, progress);
   out.write(to_yaml_text(result.calibration));
   out.commit();
   return result;

@@ -38,22 +38,23 @@ class Unknowns {
       for (const Facet facet : level.facets)
         scope.at(static_cast<std::size_t>(facet)) = replay.facets().at(static_cast<std::size_t>(facet));
       const std::string model = level.role == PriorLevel::Role::nuisance ? replay.run.model : "";
-      const auto [block, fresh] = blocks_.try_emplace({&level, scope, model}, spreads.size());
-      std::size_t unknown = block->second;
-      for (std::size_t term = 0; term < kTermCount; ++term) {
-        if (level.spread[term] == 0) continue;
-        if (fresh) spreads.push_back(level.spread[term]);
-        uses.push_back({unknown++, term, level.per_year ? age : 1});
+
+      if (level.trend != PriorLevel::Trend::by_release) {
+        add_uses({&level, scope, model, {}}, age, uses);
+        continue;
       }
+      const double below = std::floor(age / kReleaseSpan) * kReleaseSpan;
+      for (const double knot : {below, below + kReleaseSpan})
+        add_uses({&level, scope, model, knot}, age, uses);
     }
     return uses;
   }
 
   void add_adjustments(const std::vector<double>& values, Calibration& calibration) const {
-    for (const auto& [key, first] : blocks_) {
-      const auto& [level, scope, model] = key;
+    for (const auto& [block, first] : blocks_) {
+      const PriorLevel* level = block.level;
       if (level->role == PriorLevel::Role::nuisance) continue;
-      Adjustment& adjustment = calibration.adjustments.emplace_back(Adjustment{scope, level->per_year});
+      Adjustment& adjustment = calibration.adjustments.emplace_back(block.adjustment());
       std::size_t unknown = first;
       for (std::size_t term = 0; term < kTermCount; ++term) {
         if (level->spread[term] > 0) adjustment.logs[term] = values[unknown++];
@@ -64,14 +65,41 @@ class Unknowns {
   std::vector<double> spreads;
 
  private:
+  // One adjustment's worth of unknowns.
+  struct Block {
+    const PriorLevel* level;
+    Facets scope;
+    std::string model;
+    std::optional<double> around_age;
+
+    Adjustment adjustment() const { return {scope, level->trend == PriorLevel::Trend::per_year, around_age}; }
+    bool operator<(const Block& other) const {
+      return std::tie(level, scope, model, around_age) <
+             std::tie(other.level, other.scope, other.model, other.around_age);
+    }
+  };
+
+  void add_uses(const Block& block, double age, std::vector<Use>& uses) {
+    const double weight = block.adjustment().weight(age);
+    if (weight == 0) return;
+    const auto [known, fresh] = blocks_.try_emplace(block, spreads.size());
+    std::size_t unknown = known->second;
+    for (std::size_t term = 0; term < kTermCount; ++term) {
+      if (block.level->spread[term] == 0) continue;
+      if (fresh) spreads.push_back(block.level->spread[term]);
+      uses.push_back({unknown++, term, weight});
+    }
+  }
+
   bool shared_;
-  std::map<std::tuple<const PriorLevel*, Facets, std::string>, std::size_t> blocks_;
+  std::map<Block, std::size_t> blocks_;  ///< to the first of each block's unknowns
 };
 
 struct FittedRow {
   std::size_t row;
   Terms base;
   std::vector<Unknowns::Use> uses;
+  RowNoise noise;
   double weight = 1;
 };
 
@@ -104,8 +132,8 @@ std::array<Observation, 2> linearise(const ProfileFitter& fitter, const Measurem
     }
     return observation;
   };
-  const RowNoise noise = run.disaggregated() ? kDisaggregatedNoise : kAggregatedNoise;
-  return {observe(&Latencies::ttft, run.ttft, noise.ttft), observe(&Latencies::tpot, run.tpot, noise.tpot)};
+  return {observe(&Latencies::ttft, run.ttft, row.noise.ttft),
+          observe(&Latencies::tpot, run.tpot, row.noise.tpot)};
 }
 
 }  // namespace
@@ -145,7 +173,10 @@ Calibration ProfileFitter::fit(const Calibration& start, Goal goal,
   for (const std::size_t row : rows) {
     if (!usable(row)) continue;
     const Replay& replay = replays_[row];
-    fitted.push_back({row, replay.terms(start), unknowns.uses_of(replay, start.age_of(replay.release))});
+    RowNoise noise = replay.run.disaggregated() ? kDisaggregatedNoise : kAggregatedNoise;
+    if (goal == Goal::local) noise.tpot *= kLocalTpotNoise;
+    fitted.push_back(
+        {row, replay.terms(start), unknowns.uses_of(replay, start.age_of(replay.release)), noise});
     ++group_sizes[replay.run.group()];
   }
   for (FittedRow& row : fitted)

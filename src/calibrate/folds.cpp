@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <map>
+#include <numbers>
 #include <numeric>
 
 #include "base/error.h"
@@ -82,13 +84,20 @@ Scorecard simulate_with(std::vector<Replay> replays, const std::vector<Terms>& t
   return scorecard_of(std::move(replays), means, calibration);
 }
 
-// The usable rows at evenly spaced ranks of their load, as a user would sweep it.
+// Usable rows as a user would choose them, by their settings alone: one from each band of load, and among
+// those a different worker size each time.
 Rows shots_of(const std::vector<Replay>& replays, const ProfileFitter& fitter, Rows rows, std::size_t shots) {
   std::erase_if(rows, [&](std::size_t row) { return !fitter.usable(row); });
   if (rows.size() <= shots) return rows;
   std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return replays[row].run.load.clients; });
   Rows chosen;
-  for (std::size_t i = 0; i < shots; ++i) chosen.push_back(rows[(2 * i + 1) * rows.size() / (2 * shots)]);
+  for (std::size_t i = 0; i < shots; ++i) {
+    Rows band(rows.data() + i * rows.size() / shots, rows.data() + (i + 1) * rows.size() / shots);
+    std::ranges::stable_sort(band, {},
+                             [&](std::size_t row) { return replays[row].run.pools.back().layout.gpus(); });
+    const double place = std::fmod(0.5 + static_cast<double>(i) / std::numbers::phi, 1.0);
+    chosen.push_back(band[static_cast<std::size_t>(place * static_cast<double>(band.size()))]);
+  }
   return chosen;
 }
 
@@ -162,9 +171,13 @@ Scorecard predict_left_out(std::vector<Replay> replays, LeaveOut leave_out, int 
   std::vector<char> spent(count);
   const auto terms = terms_by_fold(replays, folds, progress, [&](const Rows& fold) {
     const Calibration fitted = fitter.fit({}, Goal::shared, rows_outside(fold, count));
-    const Rows shown = shots_of(replays, fitter, fold, static_cast<std::size_t>(shots));
-    for (const std::size_t row : shown) spent[row] = 1;
-    return fitter.fit(fitted, Goal::local, shown);
+    std::vector<Replay> shown;
+    for (const std::size_t row : shots_of(replays, fitter, fold, static_cast<std::size_t>(shots))) {
+      spent[row] = 1;
+      shown.push_back(replays[row]);
+    }
+    ProfileFitter local(shown, fitted, {});
+    return fit_closely(local, fitted, Goal::local, all_rows(shown.size()), {});
   });
   const auto means = simulate_all(
       replays, [&](std::size_t row) { return terms[row]; }, progress);
@@ -189,7 +202,7 @@ Scorecard predict_left_out(std::vector<Replay> replays, LeaveOut leave_out, int 
   return card;
 }
 
-CalibrationResult calibrate_locally(std::vector<Replay> replays, const Calibration& start,
+CalibrationResult calibrate_locally(const std::vector<Replay>& replays, const Calibration& start,
                                     const Progress& progress) {
   const std::size_t count = replays.size();
   ProfileFitter fitter(replays, start, progress);
@@ -211,7 +224,7 @@ CalibrationResult calibrate_locally(std::vector<Replay> replays, const Calibrati
   return result;
 }
 
-CalibrationResult calibrate_afresh(std::vector<Replay> replays, const Progress& progress) {
+CalibrationResult calibrate_afresh(const std::vector<Replay>& replays, const Progress& progress) {
   // A device generation or architecture counts as measured from this many rows.
   constexpr std::size_t least_rows = 5;
   const Calibration builtin = load_calibration({});

@@ -12,7 +12,7 @@ Scorecard predict_runs(std::vector<Replay> replays, const Calibration& calibrati
 
 /// Refits the shared profiles from their priors for each fold, and simulates the fold's rows with that fit.
 /// A row's interval comes from the other folds' errors. With `shots`, that many rows of each group, spread
-/// over its loads, then calibrate the fit; only the group's other rows are kept.
+/// over its loads and layouts, then calibrate the fit; only the group's other rows are kept.
 Scorecard predict_left_out(std::vector<Replay> replays, LeaveOut leave_out, int shots,
                            const Progress& progress);
 
@@ -24,10 +24,10 @@ struct CalibrationResult {
 };
 
 /// Adjusts `start` to these runs' set-ups, as far as so few runs can justify.
-CalibrationResult calibrate_locally(std::vector<Replay> replays, const Calibration& start,
+CalibrationResult calibrate_locally(const std::vector<Replay>& replays, const Calibration& start,
                                     const Progress& progress);
 
 /// Fits the shared profiles, their error bands and the measured range from the priors alone.
-CalibrationResult calibrate_afresh(std::vector<Replay> replays, const Progress& progress);
+CalibrationResult calibrate_afresh(const std::vector<Replay>& replays, const Progress& progress);
 
 }  // namespace servefit

@@ -14,10 +14,12 @@ struct PriorLevel {
     nuisance,  ///< fitted with those for each model and then dropped, so that one group cannot bend them
     local,     ///< how one set-up differs from a calibration: what a user's few runs adjust
   };
+  /// How it depends on the engine's release: not at all, steadily, or piecewise-linearly in its date.
+  enum class Trend : std::uint8_t { none, per_year, by_release };
   Role role;
   std::vector<Facet> facets;
   Terms spread{};
-  bool per_year = false;
+  Trend trend = Trend::none;
 };
 
 const std::vector<PriorLevel>& prior_levels();
@@ -28,6 +30,8 @@ struct RowNoise {
   double tpot;
 };
 inline constexpr RowNoise kAggregatedNoise{0.2, 0.05};
-inline constexpr RowNoise kDisaggregatedNoise{0.7, 0.07};
+inline constexpr RowNoise kDisaggregatedNoise{0.5, 0.07};
+/// The share of that noise in TPOT which is left once a set-up has its own adjustments.
+inline constexpr double kLocalTpotNoise = 0.5;
 
 }  // namespace servefit

@@ -119,9 +119,9 @@ double opening_share(const BenchmarkLoad& load) {
 Seconds opening_wait(const Measurement& run, const Tuning& tuning) {
   const BenchmarkLoad& load = run.load;
   if (!load.stalls) return {};
-  return opening_share(load) * (tuning.opening + tuning.opening_client * load.clients +
-                                (run.disaggregated() ? tuning.opening_split : Seconds{}) +
-                                (load.cold ? tuning.cold_start : Seconds{}));
+  return opening_share(load) *
+         ((run.disaggregated() ? tuning.opening_split : tuning.opening) +
+          tuning.opening_client * load.clients + (load.cold ? tuning.cold_start : Seconds{}));
 }
 
 // The clients that an open loop keeps in flight, by Little's law; all of its requests if it is overloaded.

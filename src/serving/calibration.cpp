@@ -1,6 +1,7 @@
 #include "serving/calibration.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace servefit {
 namespace {
@@ -13,16 +14,30 @@ const char* attention_class(const ModelTraits& traits) {
   return traits.latent_attention ? "latent" : "grouped";
 }
 
+// Cards that reach each other only over PCIe are other chips, or other power classes, than the modules of the
+// same generation that were measured.
+std::string generation_of(const Device& device) {
+  if (device.generation.empty()) return device.name;
+  const bool card = device.links.empty() ||
+                    (!device.links.front().mesh && device.links.front().bandwidth <= BytesPerSecond{128e9});
+  return card ? device.generation + "-pcie" : device.generation;
+}
+
 }  // namespace
 
 Facets facets_of(Engine engine, const Device& device, const ModelTraits& traits) {
   const Dtype weights = traits.bulk.weights == Dtype::fp16 ? Dtype::bf16 : traits.bulk.weights;
   return {std::string(name_of(engine)),
-          device.generation.empty() ? device.name : device.generation,
+          generation_of(device),
           device.name,
           attention_class(traits),
           traits.routed_experts > 0 ? "experts" : "dense",
           std::string(name_of(weights))};
+}
+
+double Adjustment::weight(double age) const {
+  const double near = around_age ? std::max(0.0, 1 - std::abs(age - *around_age) / kReleaseSpan) : 1;
+  return per_year ? near * age : near;
 }
 
 double Calibration::age_of(std::optional<double> release) const {
@@ -36,8 +51,7 @@ Terms Calibration::terms(const Facets& facets, double age) const {
   Terms sum{};
   for (const Adjustment& adjustment : adjustments) {
     if (!std::equal(adjustment.scope.begin(), adjustment.scope.end(), facets.begin(), allows)) continue;
-    for (std::size_t i = 0; i < kTermCount; ++i)
-      sum[i] += adjustment.logs[i] * (adjustment.per_year ? age : 1);
+    for (std::size_t i = 0; i < kTermCount; ++i) sum[i] += adjustment.logs[i] * adjustment.weight(age);
   }
   return sum;
 }

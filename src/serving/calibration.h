@@ -23,11 +23,18 @@ using Facets = std::array<std::string, kFacetNames.size()>;
 
 Facets facets_of(Engine engine, const Device& device, const ModelTraits& traits);
 
+inline constexpr double kReleaseSpan = 0.25;  // years
+
 struct Adjustment {
   Facets scope;
-  bool per_year =
-      false;  ///< it applies once for each year that the engine's release is older than the newest
+  /// It applies once for each year that the engine's release is older than the newest.
+  bool per_year = false;
+  /// It applies in full to a release that is this many years old, and not at all from kReleaseSpan away.
+  std::optional<double> around_age;
   Terms logs{};
+
+  /// How many times it applies to a release of this age.
+  double weight(double age) const;
 };
 
 /// Measured over predicted, at the 10th and 90th percentile of rows that the fit did not see.

@@ -16,7 +16,7 @@ constexpr std::string_view kCalibrationFormat = "servefit-calibration";
 double rounded(double value) { return to_number(fmt::format("{:.4g}", value)).value_or(value); }
 
 Adjustment read_adjustment(const Node& node) {
-  node.allow_keys({"when", "per_year", "factors"});
+  node.allow_keys({"when", "per_year", "around_age", "factors"});
   Adjustment adjustment;
   if (const Node* when = node.find("when")) {
     when->allow_keys(kFacetNames);
@@ -24,6 +24,7 @@ Adjustment read_adjustment(const Node& node) {
       adjustment.scope.at(choose("key", field.key(), kFacetNames)) = field.text();
   }
   if (const Node* per_year = node.find("per_year")) adjustment.per_year = per_year->boolean();
+  if (const Node* age = node.find("around_age")) adjustment.around_age = age->number(0, 100);
   const Node& factors = node.at("factors");
   factors.allow_keys(kTermNames);
   for (const Node& field : factors.fields())
@@ -38,6 +39,7 @@ Node adjustment_node(const Adjustment& adjustment) {
     if (!adjustment.scope[i].empty()) when.set(kFacetNames[i], adjustment.scope[i]);
   }
   if (adjustment.per_year) node.set("per_year", true);
+  if (adjustment.around_age) node.set("around_age", *adjustment.around_age);
   Node& factors = node.set("factors", Node::map());
   for (std::size_t i = 0; i < kTermCount; ++i) {
     const double factor = rounded(std::clamp(std::exp(adjustment.logs[i]), 1e-4, 1e4));
