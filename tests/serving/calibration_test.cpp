@@ -1,0 +1,86 @@
+#include <cmath>
+
+#include "serving/interval.h"
+#include "serving/release.h"
+#include "sim/fixtures.h"
+
+namespace servefit::test {
+namespace {
+
+// A file as the first release wrote it.
+constexpr std::string_view kVersionOne = R"(format: servefit-calibration
+version: 1
+newest_release: 2026.5
+range: {generations: [hopper], attention: [grouped], longest_prompt: 8192, widest_tp: 8, pipeline: false}
+errors:
+  agg: {ttft_low: 0.5, ttft_high: 2, tpot_low: 0.8, tpot_high: 1.25}
+  disagg: {ttft_low: 0.25, ttft_high: 4, tpot_low: 0.5, tpot_high: 2}
+adjustments:
+  - {when: {}, factors: {step_host: 2}}
+  - {when: {engine: sglang}, factors: {step_host: 3}}
+  - {when: {}, per_year: true, factors: {step_host: 4}}
+  - {when: {engine: trtllm}, around_age: 0.125, factors: {step_host: 9}}
+)";
+
+Calibration calibration_from(std::string_view text) {
+  const Scratch scratch;
+  return load_calibration(scratch.write("mine.yaml", text));
+}
+
+std::string version_one_with(std::string_view old, std::string_view replacement) {
+  std::string text(kVersionOne);
+  return text.replace(text.find(old), old.size(), replacement);
+}
+
+TEST(CalibrationFile, FactorsMultiplyWhereTheyApplyAndSurviveSaving) {
+  const Calibration read = calibration_from(kVersionOne);
+  for (const Calibration& calibration : {read, calibration_from(to_yaml_text(read))}) {
+    const auto factor = [&](const char* engine, std::optional<double> release) {
+      return tuning_of(calibration.terms({engine}, calibration.age_of(release))).step_host /
+             Tuning{}.step_host;
+    };
+    EXPECT_NEAR(factor("vllm", {}), 2, 1e-9);
+    EXPECT_NEAR(factor("sglang", 2030), 6, 1e-9);
+    EXPECT_NEAR(factor("sglang", 2026), 12, 1e-9);
+    EXPECT_NEAR(factor("trtllm", {}), 6, 1e-9);
+    EXPECT_NEAR(factor("trtllm", 2026), 4, 1e-9);
+    EXPECT_EQ(calibration.disaggregated.ttft.high, 4);
+    EXPECT_EQ(calibration.range.longest_prompt, 8192);
+  }
+}
+
+TEST(CalibrationFile, FaultsNameTheirPlace) {
+  const auto fault = [](std::string_view old, std::string_view replacement) {
+    return error_of([&] { calibration_from(version_one_with(old, replacement)); });
+  };
+  EXPECT_TRUE(contains(fault("version: 1", "version: 2"), "upgrade servefit"));
+  EXPECT_TRUE(contains(fault("step_host: 3", "step_hots: 3"), "mine.yaml:10"));
+  EXPECT_TRUE(contains(fault("step_host: 3", "step_host: -3"), "mine.yaml:10"));
+  EXPECT_TRUE(contains(fault("servefit-calibration", "other"), "not a calibration file"));
+}
+
+TEST(Interval, WidensWithEachThingThatWasNotMeasured) {
+  const Calibration calibration = calibration_from(kVersionOne);
+  const Confidence inside = confidence_of({{pool_of(kDense, Engine::vllm, {})}}, 8192, calibration);
+  EXPECT_TRUE(inside.extrapolated.empty());
+  EXPECT_EQ(inside.bands.tpot.high, 1.25);
+
+  // Three more errors of the same size double a band's logarithm.
+  const Fleet fleet{{pool_of(kDense, Engine::vllm, {.layout = {.pp = 2}}, 2)}};
+  const Confidence outside = confidence_of(fleet, 8193, calibration);
+  EXPECT_EQ(outside.extrapolated, (std::vector<std::string>{"pipeline stages", "speculative decoding",
+                                                            "prompts over 8,192 tokens"}));
+  EXPECT_NEAR(outside.bands.tpot.high, 1.25 * 1.25, 1e-9);
+  EXPECT_NEAR(outside.bands.ttft.low, 0.25, 1e-9);
+}
+
+TEST(Release, OnlyNumbersAndDatesCount) {
+  const auto year = [](const char* version) { return release_year(Engine::sglang, version); };
+  EXPECT_LT(year("0.4.9"), year("v0.4.10.post2"));
+  EXPECT_LT(year("0.5.2rc1"), year("0.5.10"));
+  EXPECT_EQ(year("nightly-dev-20260401-1eea7448"), 2026.25);
+  for (const char* tag : {"glm5-hopper", "qwen3.5", "latest", ""}) EXPECT_FALSE(year(tag)) << tag;
+}
+
+}  // namespace
+}  // namespace servefit::test
