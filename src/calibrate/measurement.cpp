@@ -69,7 +69,7 @@ class RowReader {
       load.isl *= 1.9;
       load.osl *= 1.9;
     }
-    const bool from_nvidia = lower(text("source")) == "nvidia";
+    const bool from_nvidia = name_key(text("source")) == "nvidia";
     load.stalls = !from_nvidia && !has_flag("static_batch");
     if (WorkerSpec& first = row.pools.front(); from_nvidia && !first.step_tokens) {
       first.step_tokens = static_cast<int>(load.isl) + kNvidiaSpareTokens + (split ? 0 : load.clients);
