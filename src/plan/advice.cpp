@@ -168,8 +168,10 @@ std::string larger_budget_advice(const PlanRequest& request, const LoneSearch& w
 
 std::string least_possible(const PlanRequest& request, const Steady& least) {
   const auto [figures, flags] = missed_limits(request.limits, least);
-  return fmt::format("{} is the least possible{}{}; {} would allow it.", figures, on_budget(request),
-                     request.margin ? " with the margin" : "", flags);
+  const std::string text = fmt::format("{} is the least possible{}{}", figures, on_budget(request),
+                                       request.margin ? " with the margin" : "");
+  // Simulated requests also queue, so no limit is known to be enough.
+  return request.demand ? text + ", even with no load." : fmt::format("{}; {} would allow it.", text, flags);
 }
 
 void advise(const PlanRequest& request, Plan& plan) {

@@ -10,9 +10,34 @@
 #include "base/text.h"
 #include "plan/budget.h"
 #include "plan/margin.h"
+#include "serving/loads.h"
 
 namespace servefit {
 namespace {
+
+// Engines split only the cache by cp, and a prompt by tensor over tp x cp. A plan must not count on more.
+std::optional<std::string> split_prompt_fault(const PlanRequest& request, const Worker& worker) {
+  constexpr double kTolerance = 1.05;
+  if (worker.layout.cp == 1 || worker.role == Role::decode || request.space(worker.role).pins.cp) return {};
+  const Traffic& traffic = request.demand ? request.demand->tail : request.traffic;
+  const auto chunk_time = [&](const Worker& own) {
+    const MeanLoads loads(own, traffic);
+    return loads
+        .step(Occupancy(own.layout, 1),
+              {.prompt_tokens = std::min<double>(own.step_tokens, traffic.fresh_tokens())})
+        .time;
+  };
+  Worker launched = worker;
+  launched.layout.tp *= std::exchange(launched.layout.cp, 1);
+  if (auto fault = worker.platform->fault(launched.layout)) return fault;
+  launched.step = worker.platform->step_model(launched.layout);
+  const double slower = chunk_time(launched) / chunk_time(worker);
+  if (slower <= kTolerance) return {};
+  return fmt::format(
+      "the engine runs its prompts as {}, which takes {:.0f}% longer than splitting them by token; pin --cp "
+      "to study it",
+      describe(launched.layout), 100 * (slower - 1));
+}
 
 // Returns why no budget fits, if none does.
 std::optional<std::string> add_workers(LayoutOption& option, const PlanRequest& request,
@@ -40,6 +65,7 @@ std::optional<std::string> add_workers(LayoutOption& option, const PlanRequest& 
           "one sequence of {} tokens nearly fills the KV cache; the longest that is safe is {} tokens",
           format_count(worker.max_model_len), format_count(safe_length(worker)));
     }
+    if (!cause) cause = split_prompt_fault(request, worker);
     if (cause) {
       if (!fault) fault = std::move(cause);
       continue;

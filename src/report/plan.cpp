@@ -135,8 +135,19 @@ std::string describe_effort(const Plan& plan, bool everything) {
   const auto count = [](auto n) { return format_count(static_cast<double>(n)); };
   return fmt::format("Priced {} candidates{} and rejected {} layouts{}.", count(plan.candidates),
                      plan.simulations > 0 ? fmt::format(", ran {} simulations", count(plan.simulations)) : "",
-                     count(plan.rejected.size()),
-                     everything ? "" : "; --all lists them, --explain shows the winner's parts");
+                     count(plan.rejected.size()), everything ? "" : "; see --all and --explain");
+}
+
+// The assumptions, and the notes on kernel times that follow them unless those would crowd the screen.
+void add_grounds(Page& page, const Deployment& deployment, bool every_note) {
+  constexpr std::size_t kScreenNotes = 2;
+  const std::size_t first_note = page.blocks.size() + 1;
+  add_assumptions(page, deployment);
+  const std::size_t notes = page.blocks.size() - first_note;
+  if (every_note || notes <= kScreenNotes) return;
+  page.blocks.resize(first_note);
+  page.add(Paragraph{fmt::format("--explain adds {} notes on where the kernel times come from.", notes),
+                     Paragraph::Tone::note});
 }
 
 void add_answer(Page& page, const PlanReport& report, bool full) {
@@ -145,7 +156,11 @@ void add_answer(Page& page, const PlanReport& report, bool full) {
   if (plan.winners().empty()) {
     page.add(Paragraph{"No deployment meets the limits. " + plan.advice, Paragraph::Tone::lead});
     if (!plan.nearest) return;
-    page.add(Heading{"Nearest miss"});
+    const int prompt = plan.nearest->traffic.isl;
+    page.add(
+        Heading{prompt == request.traffic.isl
+                    ? "Nearest miss"
+                    : fmt::format("Nearest miss, for a prompt of {} tokens alone", format_count(prompt))});
     add_deployment(page, *plan.nearest);
     return;
   }
@@ -198,7 +213,7 @@ Page plan_page(const PlanReport& report, bool full) {
                   "--percentile 99 sizes for them.",
                   Paragraph::Tone::note});
   }
-  if (shown != nullptr) add_assumptions(page, *shown);
+  if (shown != nullptr) add_grounds(page, *shown, everything || report.explain);
   page.add(Paragraph{describe_effort(plan, everything), Paragraph::Tone::note});
   return page;
 }

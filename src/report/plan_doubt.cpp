@@ -31,9 +31,8 @@ std::string describe_margin(const PlanRequest& request, std::span<const Planned>
     const Margin own = margin_of(request, winner.fleet);
     least = {std::min(least.ttft, own.ttft), std::min(least.pace, own.pace)};
   }
-  const std::string ttft = fmt::format("TTFT is {:.0f}% and ", 100 * (least.ttft - 1));
-  return fmt::format("the rate and the limits hold even if {}every step is {:.0f}% longer",
-                     winners.front().prefills() ? ttft : "", 100 * (least.pace - 1));
+  return fmt::format("the rate and the limits hold even with steps {:.0f}% longer{}", 100 * (least.pace - 1),
+                     winners.front().prefills() ? fmt::format(" and {:.1f} times the TTFT", least.ttft) : "");
 }
 
 }  // namespace

@@ -140,6 +140,20 @@ TEST(PlanLaunches, TensorSizesThatCannotShareACacheAreRejected) {
   EXPECT_EQ(servefit(job + "--decode-tp 2").status, 0);
 }
 
+TEST(PlanLaunches, NoPlanCountsOnPromptsSplitByToken) {
+  const std::string job =
+      "--model Llama-3.1-70B --device h100_sxm --isl 100000 --osl 100 --tp 8 --pp 1 --step-tokens 8192 ";
+  const auto ttft = [&](const char* layout) {
+    return figure(json_of("estimate " + job + layout), "ttft_ms");
+  };
+  const double limit = 1.01 * ttft("--cp 4");
+  // As launched, the 32 GPUs reduce every layer's activations across four nodes.
+  ASSERT_GT(ttft("--tp 32"), 1.1 * limit);
+  const std::string plan = fmt::format("plan {}--mode agg --gpus 32 --ttft {}", job, limit);
+  EXPECT_TRUE(contains(to_json_text(json_of(plan, 1).at("rejected")), "runs its prompts as tp32"));
+  EXPECT_EQ(servefit(plan + " --cp 4").status, 0);
+}
+
 TEST(PlanLaunches, TheLongestRequestSurvivesTheLaunch) {
   // Beside 131 GiB of weights, two H100s hold one long sequence only just, if at all.
   const Scratch scratch;
