@@ -13,6 +13,7 @@ product_needs=(
   'libdnnl-dev=<dnnl.h>'
   'libeigen3-dev=<eigen3/Eigen/Core>'
   'libfmt-dev=<fmt/core.h>'
+  'libpugixml-dev=<pugixml.hpp>'
   'libsimdjson-dev=<simdjson.h>'
   'libsnappy-dev=<snappy.h>'
   'libssl-dev=<openssl/evp.h>'

@@ -5,6 +5,7 @@
 #include "api/estimate.h"
 #include "api/model.h"
 #include "api/plan.h"
+#include "api/qualify.h"
 #include "api/simulate.h"
 #include "api/split.h"
 #include "api/tables.h"
@@ -23,6 +24,7 @@ std::vector<Command> commands() {
   all.push_back(calibrate_command());
   all.push_back(model_command());
   for (Command& command : tables_commands()) all.push_back(std::move(command));
+  for (Command& command : qualify_commands()) all.push_back(std::move(command));
   all.push_back(trace_command());
   all.push_back(devices_command());
   all.push_back(completion_command());

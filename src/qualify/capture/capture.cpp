@@ -1,0 +1,102 @@
+#include "qualify/capture/capture.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "qualify/capture/readers.h"
+
+namespace servefit::qualify {
+
+void Capture::worsen(Status to, std::string finding) {
+  status = std::max(status, to);
+  findings.push_back(std::move(finding));
+}
+
+void Capture::mark_truncated(std::string_view sign) {
+  if (truncated) return;
+  truncated = true;
+  worsen(Status::partial, fmt::format("The capture is incomplete: {}. Capture it again, whole.", sign));
+}
+
+void Capture::judge(std::string_view subject, const Causes& causes, Node& entry) {
+  const Status own = causes.any_fails() ? Status::failed : truncated ? Status::partial : Status::ok;
+  status = std::max(status, own);
+  causes.explain(subject, findings);
+  entry.append("status", name_of(own));
+  entry.append("reasons", causes.json());
+}
+
+void CaptureText::make_room(std::size_t count, std::string_view what) const {
+  if (count >= kMaxCaptureEntries)
+    throw InputError(fmt::format("{}: it has more than {} {}; split the file", name,
+                                 format_count(kMaxCaptureEntries), what));
+}
+
+bool take_line(std::string_view& rest, std::string_view& line) {
+  if (rest.empty()) return false;
+  std::size_t end = 0;
+  while (end < rest.size() && rest[end] != '\n' && rest[end] != '\r') ++end;
+  line = rest.substr(0, end);
+  rest.remove_prefix(end);
+  if (!rest.empty()) rest.remove_prefix(rest.starts_with("\r\n") ? 2 : 1);
+  return true;
+}
+
+std::vector<std::string_view> words_of(std::string_view line) {
+  std::vector<std::string_view> words;
+  for (line = trim(line); !line.empty(); line = trim(line.substr(words.back().size())))
+    words.push_back(line.substr(0, line.find_first_of(" \t")));
+  return words;
+}
+
+bool holds(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+std::string_view after(std::string_view text, std::string_view mark) {
+  const std::size_t at = text.find(mark);
+  return at == std::string_view::npos ? std::string_view() : text.substr(at + mark.size());
+}
+
+std::string_view before(std::string_view text, std::string_view mark) {
+  return text.substr(0, text.find(mark));
+}
+
+Reading leading_number(std::string_view text) { return to_number(before(trim(text), " ")); }
+
+Node text_node(std::string_view text) { return text.empty() ? Node() : Node(text); }
+
+Capture read_capture(std::string_view text, const std::string& name) {
+  // A job's log may hold several tools' outputs, and a fault in any of them counts.
+  std::vector<Capture> parts;
+  for (const auto reader :
+       {read_smi_xml, read_smi_text, read_nccl_tests, read_gpu_burn, read_dcgm, read_kernel_log}) {
+    if (auto capture = reader({text, name})) parts.push_back(std::move(*capture));
+  }
+  for (const auto reader : {read_smi_csv, read_ipmi}) {
+    if (!parts.empty()) break;
+    if (auto capture = reader({text, name})) parts.push_back(std::move(*capture));
+  }
+  if (parts.empty()) {
+    throw InputError(
+        fmt::format("{}: {}; give a result.json, or the output of nvidia-smi (-q, -q -x, or a CSV query with "
+                    "its header), "
+                    "nccl-tests, gpu-burn, dcgmi diag, dmesg or ipmitool",
+                    name, trim(text).empty() ? "the file is empty" : "its content is of no known kind"));
+  }
+  Capture whole = std::move(parts.front());
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    const Capture& part = parts[i];
+    whole.kind += " and " + part.kind;
+    whole.status = std::max(whole.status, part.status);
+    whole.truncated = whole.truncated || part.truncated;
+    whole.findings.insert(whole.findings.end(), part.findings.begin(), part.findings.end());
+    for (const Node& fact : part.facts.fields()) {
+      if (whole.facts.find(fact.key()) == nullptr) whole.facts.set(fact.key(), fact);
+    }
+  }
+  return whole;
+}
+
+}  // namespace servefit::qualify

@@ -1,0 +1,154 @@
+// gpu-burn. It exits 0 on a faulty card, calls one that did no work OK, and clears its error counts at each
+// summary.
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "qualify/capture/readers.h"
+
+namespace servefit::qualify {
+namespace {
+
+struct BurnGpu {
+  std::string_view name;
+  std::string_view verdict;
+  Reading products;
+  Reading gflops;
+  Reading errors;
+  Reading temperature;
+  int reports = 0;  ///< the first rate includes start-up
+  Causes causes;
+};
+
+struct BurnLog {
+  const CaptureText& source;
+  std::vector<BurnGpu> gpus;
+  Reading tested;
+  std::size_t verdicts = 0;
+  std::size_t working = 0;
+
+  BurnGpu& gpu(std::size_t index) {
+    source.make_room(index, "GPUs");
+    if (index >= gpus.size()) gpus.resize(index + 1);
+    return gpus[index];
+  }
+};
+
+std::vector<std::string_view> burn_items(std::string_view text) {
+  std::vector<std::string_view> items;
+  for (text = trim(text); !text.empty(); text = after(text, "- ")) items.push_back(trim(before(text, "- ")));
+  return items;
+}
+
+// 50.0%  proc'd: 2261 (7150 Gflop/s) - 0 (0 Gflop/s)   errors: 0 - 3 (WARNING!)   temps: 38 C - 36 C
+void read_burn_progress(std::string_view line, BurnLog& log) {
+  const auto rates = burn_items(before(after(line, "proc'd:"), "errors:"));
+  const auto errors = burn_items(before(after(line, "errors:"), "temps:"));
+  const std::string_view degrees = after(line, "temps:");
+  if (errors.size() != rates.size()) return;
+  log.working = rates.size();
+  std::vector<std::string_view> temperatures;
+  for (std::string_view rest = degrees; !trim(rest).empty(); rest = after(rest, " - "))
+    temperatures.push_back(before(rest, " - "));
+  for (std::size_t i = 0; i < rates.size(); ++i) {
+    BurnGpu& gpu = log.gpu(i);
+    const Reading products = leading_number(rates[i]);
+    if (products > gpu.products.value_or(0)) ++gpu.reports;
+    gpu.products = products;
+    gpu.gflops = leading_number(after(rates[i], "("));
+    gpu.errors = leading_number(errors[i]);
+    gpu.temperature = i < temperatures.size() ? leading_number(temperatures[i]) : Reading();
+    if (holds(errors[i], "DIED") || products < 0) gpu.causes.add(Reason::load_failed, "its worker died");
+    // The count overflows into negative numbers.
+    if (gpu.errors.value_or(0) != 0)
+      gpu.causes.add(Reason::wrong_results,
+                     "it returned wrong values, counted as " + format_count(*gpu.errors));
+  }
+}
+
+void read_burn_gpu_line(std::string_view line, BurnLog& log) {
+  const Reading index = to_number(before(line.substr(4), ":"));
+  if (!index || *index < 0 || *index > 1e6) return;
+  const std::string_view rest = trim(after(line, ":"));
+  if (holds(rest, "(UUID")) log.gpu(static_cast<std::size_t>(*index)).name = trim(before(rest, "(UUID"));
+  if (rest != "OK" && rest != "FAULTY") return;
+  BurnGpu& gpu = log.gpu(static_cast<std::size_t>(*index));
+  gpu.verdict = rest;
+  ++log.verdicts;
+  if (rest == "FAULTY") gpu.causes.add(Reason::wrong_results, "gpu-burn calls it FAULTY");
+}
+
+void judge_burn_rates(BurnLog& log, bool ended) {
+  for (BurnGpu& gpu : log.gpus) {
+    if (ended && !gpu.verdict.empty() && gpu.reports == 0)
+      gpu.causes.add(Reason::zero_throughput, "the log shows no product from it");
+    std::vector<double> rates;
+    for (const BurnGpu& peer : log.gpus) {
+      if (peer.name == gpu.name && peer.reports > 1 && peer.gflops) rates.push_back(*peer.gflops);
+    }
+    if (gpu.reports > 1 && gpu.gflops && !gpu.name.empty() && log.gpus.size() <= 256)
+      compare_with_peers("last", *gpu.gflops, std::move(rates), "Gflop/s", gpu.causes);
+  }
+}
+
+}  // namespace
+
+std::optional<Capture> read_gpu_burn(const CaptureText& source) {
+  if (!source.has("proc'd:") && !source.has("Burning for ") && !source.has("No clients are alive") &&
+      !(source.has("Tested ") && source.has(" GPUs:"))) {
+    return {};
+  }
+  BurnLog log{source};
+  for (std::string_view rest = source.text, line; take_line(rest, line);) {
+    line = trim(line);
+    if (holds(line, "proc'd:")) read_burn_progress(line, log);
+    if (line.starts_with("GPU ")) read_burn_gpu_line(line, log);
+    if (line.starts_with("Tested ")) {
+      log.tested = leading_number(after(line, "Tested "));
+      log.verdicts = 0;
+    }
+  }
+  Capture capture{.kind = "gpu-burn"};
+  const bool ended =
+      log.tested > 0 && static_cast<double>(log.verdicts) >= *log.tested && log.verdicts >= log.working;
+  if (source.has("No clients are alive")) {
+    capture.worsen(Status::failed, "Every worker of gpu-burn died.");
+  } else if (!ended) {
+    capture.mark_truncated("it stops before the verdict on each GPU");
+  }
+  judge_burn_rates(log, ended);
+  // With -i, the other GPUs are listed and not tested.
+  if (ended) std::erase_if(log.gpus, [](const BurnGpu& gpu) { return gpu.verdict.empty() && !gpu.products; });
+
+  Node entries = Node::list();
+  for (std::size_t i = 0; i < log.gpus.size(); ++i) {
+    const BurnGpu& gpu = log.gpus[i];
+    Node entry = Node::map({{"index", i},
+                            {"name", text_node(gpu.name)},
+                            {"verdict", text_node(gpu.verdict)},
+                            {"last_gflops", gpu.gflops},
+                            {"last_errors", gpu.errors},
+                            {"temperature_c", gpu.temperature}});
+    capture.judge(fmt::format("GPU {}", i), gpu.causes, entry);
+    entries.push(std::move(entry));
+  }
+  if (capture.status == Status::ok)
+    capture.findings.insert(capture.findings.begin(), counted(static_cast<double>(log.gpus.size()), "GPU") +
+                                                          " did work and returned no wrong value.");
+  capture.facts = Node::map({{"gpu_count", log.gpus.size()},
+                             {"precision", text_node(source.has("using DOUBLES")  ? "fp64"
+                                                     : source.has("using FLOATS") ? "fp32"
+                                                                                  : "")}});
+  for (const auto& [list, key] : {std::pair{"names", "name"},
+                                  {"verdicts", "verdict"},
+                                  {"last_gflops", "last_gflops"},
+                                  {"last_errors", "last_errors"},
+                                  {"last_temperatures_c", "temperature_c"}}) {
+    Node& column = capture.facts.append(list, Node::list());
+    for (const Node& entry : entries.items())
+      column.push(entry.find(key) != nullptr ? entry.at(key) : Node());
+  }
+  capture.facts.append("gpus", std::move(entries));
+  return capture;
+}
+
+}  // namespace servefit::qualify

@@ -1,0 +1,36 @@
+// Starting `qualify run` on many nodes, through the cluster's own scheduler.
+#pragma once
+
+#include "base/files.h"
+#include "base/progress.h"
+
+namespace servefit::qualify {
+
+struct FanOut {
+  std::vector<std::string> nodes;
+  std::string program;  ///< servefit, as the nodes find it; empty for the default
+  std::vector<std::string> run_arguments;
+};
+
+struct SlurmRound {
+  fs::path folder;  ///< new, so that an old result cannot stand in for a node that gave none
+  std::vector<std::string> warnings;
+};
+
+/// Waits for srun. `parent` must be on a file system that the nodes share. Nodes that Slurm has down or
+/// drained are left out, since srun would wait for them for ever.
+SlurmRound run_through_slurm(const FanOut& fan_out, const fs::path& parent,
+                             const std::vector<std::string>& srun_arguments, Seconds deadline,
+                             const Progress& progress);
+
+struct KubernetesOptions {
+  std::string image;
+  std::string claim;  ///< a volume that every node can write to
+  int gpus_per_node = 8;
+  bool privileged = false;
+};
+
+/// A Job for each node, so that one node's failure does not end the others.
+std::string kubernetes_jobs(const FanOut& fan_out, const KubernetesOptions& options);
+
+}  // namespace servefit::qualify

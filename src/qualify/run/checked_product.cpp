@@ -1,0 +1,106 @@
+#include "qualify/run/checked_product.h"
+
+#include <cmath>
+
+#include "qualify/run/clock.h"
+
+namespace servefit::qualify {
+namespace {
+
+constexpr exec::Pattern kLeftPattern{.seed = 1};
+constexpr exec::Pattern kRightPattern{.seed = 2};
+constexpr exec::Pattern kErased{.scale = 0};
+/// The host recomputes this many rows at this many columns.
+constexpr int kSampledLines = 4;
+
+exec::Spec input_spec(exec::Type type, int size) {
+  return {type, {size, std::int64_t{size} * 256 / exec::bits_of(type)}};
+}
+
+exec::Spec output_spec(exec::Type type, int size) { return {exec::product_type(type), {size, size}}; }
+
+// As a share of the root of the summed squares of the terms, which is the typical size of a result.
+double product_tolerance(exec::Type type) {
+  if (type == exec::Type::int8) return 0;
+  if (type == exec::Type::fp64) return 1e-9;
+  return type == exec::Type::fp32 ? 1e-3 : 0.03;
+}
+
+}  // namespace
+
+std::int64_t CheckedProduct::bytes_needed(exec::Type type, int size) {
+  return 2 * (input_spec(type, size).bytes() + output_spec(type, size).bytes());
+}
+
+CheckedProduct::CheckedProduct(const std::shared_ptr<exec::Backend>& backend, std::string_view precision,
+                               exec::Type type, int size)
+    : type_(type),
+      tensors_(backend),
+      executor_(tensors_),
+      blank_{std::string(precision),
+             std::string(exec::name_of(type)),
+             std::string(exec::name_of(exec::product_type(type))),
+             size,
+             size,
+             static_cast<int>(input_spec(type, size).columns())} {
+  for (const char* name : {"left", "right"}) tensors_.allocate(name, input_spec(type, size));
+  for (const char* name : {"first", "result"}) tensors_.allocate(name, output_spec(type, size));
+  tensors_.fill("left", kLeftPattern);
+  tensors_.fill("right", kRightPattern);
+  tensors_.fill("result", kErased);
+  executor_.load({.instructions = {{exec::Operation::gemm, {"left", "right"}, "result"}}});
+  executor_.run();
+  first_mismatches_ = sampled_mismatches();
+  // Only this program is sure to repeat these bits, so they are copied rather than computed again.
+  std::vector<std::byte> bytes(output_spec(type, size).bytes());
+  tensors_.copy_out("result", bytes);
+  tensors_.copy_in("first", bytes);
+}
+
+double CheckedProduct::sampled_mismatches() const {
+  const std::int64_t depth = blank_.k;
+  const auto place = [&](int sample) { return std::int64_t{blank_.m - 1} * sample / (kSampledLines - 1); };
+  const auto line = [&](exec::Pattern pattern, int sample) {
+    std::vector<double> values(depth);
+    for (std::int64_t i = 0; i < depth; ++i)
+      values[i] = exec::pattern_value(type_, pattern, place(sample) * depth + i);
+    return values;
+  };
+  std::vector<std::vector<double>> columns(kSampledLines);
+  for (int j = 0; j < kSampledLines; ++j) columns[j] = line(kRightPattern, j);
+  double wrong = 0;
+  for (int i = 0; i < kSampledLines; ++i) {
+    const std::vector<double> row = line(kLeftPattern, i);
+    for (int j = 0; j < kSampledLines; ++j) {
+      double sum = 0;
+      double squares = 0;
+      for (std::int64_t at = 0; at < depth; ++at) {
+        const double term = row[at] * columns[j][at];
+        sum += term;
+        squares += term * term;
+      }
+      const double found = tensors_.read("result", place(i) * blank_.n + place(j), 1).front();
+      if (!(std::abs(found - sum) <= product_tolerance(type_) * (std::sqrt(squares) + std::abs(sum))))
+        ++wrong;
+    }
+  }
+  return wrong;
+}
+
+void CheckedProduct::run(Load& tally) {
+  const double start = now();
+  tensors_.fill("result", kErased);
+  const double launched = now();
+  executor_.run();
+  const double computed = now();
+  const auto wrong = static_cast<double>(tensors_.mismatches("result", "first"));
+  const bool suspect = wrong > 0 || first_mismatches_ > 0;
+  if (!suspect || tensors_.mismatches("result", kErased) > 0) ++tally.count;
+  // A wrong first result is wrong again each time that it is matched.
+  tally.mismatches += wrong > 0 ? wrong : first_mismatches_;
+  const double end = now();
+  tally.seconds += end - start;
+  tally.check_seconds += (launched - start) + (end - computed);
+}
+
+}  // namespace servefit::qualify
