@@ -9,3 +9,10 @@ foreach(source IN LISTS bench_sources)
     SERVEFIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" SERVEFIT_PROGRAM="${PROJECT_BINARY_DIR}/servefit")
   add_dependencies(benchmarks ${program})
 endforeach()
+
+# qualify_bench runs on the tests' simulated server.
+if(NOT TARGET qualify_stand_in)
+  add_subdirectory(../tests/qualify/stand_in stand_in EXCLUDE_FROM_ALL)
+endif()
+add_dependencies(qualify_bench qualify_stand_in)
+target_compile_definitions(qualify_bench PRIVATE SERVEFIT_STAND_IN="$<TARGET_FILE:qualify_stand_in>")

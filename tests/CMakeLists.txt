@@ -31,3 +31,8 @@ set(CMAKE_CXX_COMPILER [[@CMAKE_CXX_COMPILER@]] CACHE STRING "")
 set(CMAKE_CXX_FLAGS [[@CMAKE_CXX_FLAGS@]] CACHE STRING "")
 set(CMAKE_EXE_LINKER_FLAGS [[@CMAKE_EXE_LINKER_FLAGS@]] CACHE STRING "")
 ]=])
+
+add_subdirectory(qualify/stand_in)
+add_dependencies(qualify_test qualify_stand_in)
+target_compile_definitions(qualify_test PRIVATE
+  SERVEFIT_STAND_IN="$<TARGET_FILE:qualify_stand_in>" SERVEFIT_STAND_IN_TOOL="$<TARGET_FILE:qualify_tool>")

@@ -1,0 +1,37 @@
+// ipmitool, dcgmi or nvidia-smi, by the name that it is called with. Its output is synthetic.
+//
+// Script: `bmc_s` (how long the BMC takes), `server_share` (of the GPUs' power that the server really draws),
+// `dcgm_status`.
+#include <unistd.h>
+
+#include <cstdio>
+#include <string_view>
+
+#include "qualify/stand_in/world.h"
+
+int main(int /*argc*/, char** argv) {
+  using stand_in::script;
+  const std::string_view name = argv[0];
+  const int gpus = static_cast<int>(script("gpus", 1));
+  if (name.ends_with("nvidia-smi")) return std::puts("==============NVSMI LOG==============") < 0 ? 1 : 0;
+  if (name.ends_with("dcgmi")) {
+    for (int gpu = 0; gpu < gpus; ++gpu) stand_in::start_work(gpu, 120);
+    stand_in::pass_time(::getppid(), 120);
+    std::puts("Successfully ran diagnostic for group.");
+    return static_cast<int>(script("dcgm_status"));
+  }
+  if (script("bmc_s") > 0) stand_in::pass_time(::getppid(), script("bmc_s"));
+  if (std::string_view(argv[1]) == "sdr") {
+    std::puts(
+        "FAN1 | 41h | ok | 29.1 | 6000 RPM\nFAN2 | 42h | ok | 29.2 | 8000 RPM\nFAN3 | 43h | ns | 29.3 | No "
+        "Reading");
+    return 0;
+  }
+  double watts = 900;
+  for (int gpu = 0; gpu < gpus; ++gpu) watts += script("server_share", 1) * stand_in::watts(gpu);
+  std::printf(
+      "    Instantaneous power reading:   %.0f Watts\n    Minimum during sampling period:   5 Watts\n    "
+      "Power reading state is:   activated\n",
+      watts);
+  return 0;
+}
