@@ -16,6 +16,7 @@ product_needs=(
   'libpugixml-dev=<pugixml.hpp>'
   'libsimdjson-dev=<simdjson.h>'
   'libsnappy-dev=<snappy.h>'
+  'libsqlite3-dev=<sqlite3.h>'
   'libssl-dev=<openssl/evp.h>'
   'libtbb-dev=<oneapi/tbb.h>'
   'libyaml-cpp-dev=<yaml-cpp/yaml.h>'
@@ -24,7 +25,7 @@ product_needs=(
   'nlohmann-json3-dev=<nlohmann/json.hpp>'
 )
 # shellcheck disable=SC2034 # for the scripts that source this file
-test_needs=('libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>' python3=python3)
+test_needs=('libgtest-dev=<gtest/gtest.h>' 'libgmock-dev=<gmock/gmock.h>' python3=python3 git=git)
 
 # Ubuntu 22.04's default compiler is GCC 11.
 compiler=g++

@@ -35,6 +35,8 @@ constexpr std::array<AiperfMetric, 10> kAiperfMetrics = {{{"time_to_first_token"
 template <class Statistic>
 void store_aiperf(ServingRun& run, const AiperfMetric& metric, std::string unit, Statistic statistic) {
   if (unit.ends_with("sec")) unit.resize(unit.size() - 2);
+  if (metric.member == nullptr && !statistic("avg"))
+    run.unreadable.push_back(std::string(metric.name) + (metric.name.ends_with("throughput") ? "" : " mean"));
   if (metric.member != nullptr) {
     run.*metric.member = statistic("avg").value_or(0);
   } else if (metric.name.ends_with("throughput")) {

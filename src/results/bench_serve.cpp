@@ -8,15 +8,20 @@ namespace servefit {
 namespace {
 
 void read_bench_metrics(const Node& result, ServingRun& run) {
+  const auto add = [&](const std::string& name, const std::string& unit, const std::string& key) {
+    add_metric(run, name, unit, run_figure(result.find(key)));
+    for (const Node& field : result.fields()) {
+      if (field.key() == key && field.is(Node::Kind::null)) run.unreadable.push_back(name);
+    }
+  };
   for (const auto& [ours, theirs] :
        {std::pair{"ttft", "ttft"}, {"tpot", "tpot"}, {"e2e", run.tool == "vllm" ? "e2el" : "e2e_latency"}}) {
     for (const auto& [statistic, prefix] : {std::pair{"mean", "mean"}, {"p50", "median"}, {"p99", "p99"}}) {
-      add_metric(run, fmt::format("{} {}", ours, statistic), "ms",
-                 run_figure(result.find(fmt::format("{}_{}_ms", prefix, theirs))));
+      add(fmt::format("{} {}", ours, statistic), "ms", fmt::format("{}_{}_ms", prefix, theirs));
     }
   }
-  add_metric(run, "output_throughput", "tokens/s", run_figure(result.find("output_throughput")));
-  add_metric(run, "request_throughput", "requests/s", run_figure(result.find("request_throughput")));
+  add("output_throughput", "tokens/s", "output_throughput");
+  add("request_throughput", "requests/s", "request_throughput");
 }
 
 void read_bench_load(const Node& result, ServingRun& run) {

@@ -69,21 +69,24 @@ ServingRun settled(ServingRun run, const std::string& place) {
                    "that one of them saved");
 }
 
-void add_runs(const Node& document, const std::string& place, std::vector<ServingRun>& runs) {
+// Each with its place in the file.
+using PlacedRuns = std::vector<std::pair<ServingRun, std::string>>;
+
+void add_runs(const Node& document, const std::string& place, PlacedRuns& runs) {
   const auto has = [&](std::string_view key) { return find_path(document, {key}) != nullptr; };
   if (document.is(Node::Kind::list)) {
     int number = 0;
     for (const Node& item : document.items())
       add_runs(item, fmt::format("{}: run {}", place, ++number), runs);
   } else if (has("completed") && has("total_input_tokens")) {
-    runs.push_back(settled(read_bench_serve(document), place));
+    runs.emplace_back(read_bench_serve(document), place);
   } else if (has("input_config") || has("aiperf_version")) {
-    runs.push_back(settled(read_aiperf_json(document), place));
+    runs.emplace_back(read_aiperf_json(document), place);
   } else if (has("benchmarks") && document.at("benchmarks").is(Node::Kind::list)) {
     int number = 0;
     for (const Node& benchmark : document.at("benchmarks").items()) {
       if (find_path(benchmark, {"metrics", "request_latency"}) == nullptr) refuse_unrecognised(place);
-      runs.push_back(settled(read_guidellm_benchmark(benchmark), fmt::format("{}: run {}", place, ++number)));
+      runs.emplace_back(read_guidellm_benchmark(benchmark), fmt::format("{}: run {}", place, ++number));
     }
   } else {
     refuse_unrecognised(place);
@@ -108,6 +111,25 @@ bool is_aiperf_csv(std::string_view text) {
          key.find("inputsequencelength") != std::string::npos;
 }
 
+PlacedRuns placed_runs(std::string_view text, const std::string& name) {
+  PlacedRuns runs;
+  JsonOptions options{.skipped_keys = kDetailKeys};
+  if (is_json_lines(text)) {
+    for (const std::string_view line : split(text, '\n')) {
+      if (!trim(line).empty()) {
+        add_runs(parse_json(line, name, options), fmt::format("{}:{}", name, options.first_line), runs);
+      }
+      ++options.first_line;
+    }
+  } else if (starts_as_json(text) || trim(text).empty()) {
+    add_runs(parse_json(text, name, options), name, runs);
+  } else if (is_aiperf_csv(text)) {
+    runs.emplace_back(read_aiperf_csv(text, name), name);
+  }
+  if (runs.empty()) refuse_unrecognised(name);
+  return runs;
+}
+
 }  // namespace
 
 const ResultMetric* ServingRun::metric(std::string_view name) const {
@@ -124,20 +146,13 @@ bool looks_like_serving_run(std::string_view text) {
 
 std::vector<ServingRun> parse_serving_runs(std::string_view text, const std::string& name) {
   std::vector<ServingRun> runs;
-  JsonOptions options{.skipped_keys = kDetailKeys};
-  if (is_json_lines(text)) {
-    for (const std::string_view line : split(text, '\n')) {
-      if (!trim(line).empty()) {
-        add_runs(parse_json(line, name, options), fmt::format("{}:{}", name, options.first_line), runs);
-      }
-      ++options.first_line;
-    }
-  } else if (starts_as_json(text) || trim(text).empty()) {
-    add_runs(parse_json(text, name, options), name, runs);
-  } else if (is_aiperf_csv(text)) {
-    runs.push_back(settled(read_aiperf_csv(text, name), name));
-  }
-  if (runs.empty()) refuse_unrecognised(name);
+  for (auto& [run, place] : placed_runs(text, name)) runs.push_back(settled(std::move(run), place));
+  return runs;
+}
+
+std::vector<ServingRun> parse_unchecked_serving_runs(std::string_view text, const std::string& name) {
+  std::vector<ServingRun> runs;
+  for (auto& [run, place] : placed_runs(text, name)) runs.push_back(std::move(run));
   return runs;
 }
 

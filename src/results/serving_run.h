@@ -42,6 +42,8 @@ struct ServingRun {
   Seconds tpot;  ///< mean of (end-to-end time - TTFT) / (osl - 1); zero for one-token outputs
 
   std::vector<ResultMetric> metrics;
+  /// Metrics that the file names, but with NaN or null for a value.
+  std::vector<std::string> unreadable;
   /// What the file lacked and what stands in for it, for the user.
   std::vector<std::string> caveats;
 
@@ -55,6 +57,8 @@ inline constexpr Bytes kMaxResultFileSize = gibibytes(1);
 std::vector<ServingRun> read_serving_runs(const fs::path& file);
 /// The same for decoded text. `name` stands for the file in messages.
 std::vector<ServingRun> parse_serving_runs(std::string_view text, const std::string& name);
+/// As the file has them, failed runs too: `ttft`, `tpot` and the caveats are not worked out.
+std::vector<ServingRun> parse_unchecked_serving_runs(std::string_view text, const std::string& name);
 
 /// A quick look, without parsing: whether this decoded text is meant for parse_serving_runs.
 bool looks_like_serving_run(std::string_view text);
