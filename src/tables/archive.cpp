@@ -1,6 +1,5 @@
 #include "tables/archive.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <openssl/evp.h>
 #include <zip.h>
@@ -9,37 +8,13 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/late_library.h"
 
 namespace servefit {
 namespace {
 
 constexpr std::uint64_t kMaxEntryBytes = 256U << 20U;
 constexpr std::uint64_t kMaxArchiveBytes = 16 * kMaxEntryBytes;
-
-/// Stays loaded for the life of the process.
-class LateLibrary {
- public:
-  LateLibrary(std::initializer_list<const char*> names, const char* package) {
-    for (const char* name : names) {
-      if (handle_ == nullptr) handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    }
-    if (handle_ == nullptr)
-      throw Unavailable(fmt::format("could not load {}; install {}", *names.begin(), package));
-  }
-
-  template <class Function>
-  Function* find(const char* name) const {
-    void* symbol = dlsym(handle_, name);
-    if (symbol == nullptr)
-      throw Unavailable(fmt::format("a system library lacks {}; install a newer one", name));
-    return reinterpret_cast<Function*>(symbol);  // NOLINT(*-reinterpret-cast): dlsym has no other form
-  }
-
- private:
-  void* handle_ = nullptr;
-};
-
-#define SERVEFIT_LATE(library, function) (library).find<decltype(function)>(#function)
 
 [[noreturn]] void bad_archive(std::string_view cause) {
   throw Unavailable(fmt::format("the downloaded wheel {}; try again, or another --release", cause));
