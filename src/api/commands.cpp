@@ -3,6 +3,7 @@
 #include "api/completion.h"
 #include "api/devices.h"
 #include "api/estimate.h"
+#include "api/gate.h"
 #include "api/model.h"
 #include "api/plan.h"
 #include "api/qualify.h"
@@ -26,6 +27,7 @@ std::vector<Command> commands() {
   for (Command& command : tables_commands()) all.push_back(std::move(command));
   for (Command& command : qualify_commands()) all.push_back(std::move(command));
   all.push_back(trace_command());
+  for (Command& command : gate_commands()) all.push_back(std::move(command));
   all.push_back(devices_command());
   all.push_back(completion_command());
   return all;

@@ -37,7 +37,10 @@ class TerminalWriter {
     const bool aside = paragraph.tone == Tone::note || paragraph.tone == Tone::warning;
     if (!aside || !after_aside_) gap();
     after_aside_ = aside;
-    if (paragraph.tone == Tone::command) return line("  " + paragraph.text);
+    if (paragraph.tone == Tone::command) {
+      for (const std::string_view part : split(paragraph.text, '\n')) line("  " + std::string(part));
+      return;
+    }
     const char* colour = paragraph.tone == Tone::lead ? "1" : (paragraph.tone == Tone::warning ? "33" : "");
     wrapped("", paragraph.text, colour);
   }

@@ -1,0 +1,92 @@
+#include "gate/compare.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+namespace servefit::gate {
+namespace {
+
+std::set<fs::path> result_files_in(const fs::path& folder) {
+  std::set<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string extension = lower(entry.path().extension().string());
+    if (extension == ".json" || extension == ".jsonl" || extension == ".csv") files.insert(entry.path());
+  }
+  // AIPerf, for one, saves each run in both forms.
+  std::erase_if(files, [&](fs::path file) {
+    return file.extension() == ".csv" && files.contains(file.replace_extension(".json"));
+  });
+  if (files.empty())
+    throw InputError(folder.string() + ": no .json, .jsonl or .csv file here; name a result file");
+  return files;
+}
+
+ResultFile read_side(const std::vector<fs::path>& paths) {
+  std::vector<ResultFile> files;
+  std::set<fs::path> seen;
+  for (const fs::path& path : paths) {
+    std::error_code no_such;
+    for (const fs::path& file : fs::is_directory(path, no_such) ? result_files_in(path) : std::set{path}) {
+      const fs::path real = fs::canonical(file, no_such);
+      if (!no_such && !seen.insert(real).second)
+        throw InputError(file.string() + ": given twice for one side, but it is only one run; drop one");
+      files.push_back(read_result_file(file));
+      if (files.back().tests)
+        throw InputError(file.string() +
+                         ": a test report has no speeds to compare; `gate read` shows its counts");
+      if (files.back().rows.empty() && (paths.size() > 1 || file != path))
+        files.back().rows.push_back({file.string(), ResultRow::State::failed, "the file has no rows"});
+    }
+  }
+  return pool_results(std::move(files));
+}
+
+void decide_row(Row& row, std::size_t blocking) {
+  Both<std::vector<double>> logs = row.samples;
+  for (const Side side : kSides) {
+    for (double& value : logs[side]) value = row.signed_log(value);
+  }
+  const Standard standard{row.threshold, row.advisory ? 1 : blocking};
+  row.decision = decide_unpaired(logs.baseline, logs.candidate, standard);
+  if (!row.open()) return;
+  row.reason = row.decision.test
+                   ? "too noisy or too near the threshold; measure more runs, or on a quieter machine"
+                   : fmt::format("{} values a side are needed, and there are {} and {}",
+                                 runs_needed(standard.rows), logs.baseline.size(), logs.candidate.size());
+}
+
+}  // namespace
+
+Result compare_files(const Both<std::vector<fs::path>>& paths, const RowRules& rules) {
+  Both<ResultFile> files;
+  parallel_for(kSides.size(), [&](std::size_t i) { files[kSides[i]] = read_side(paths[kSides[i]]); });
+  Result result{.hosts = {files.baseline.host, files.candidate.host}, .rows = match_results(files, rules)};
+  for (const Side side : kSides) {
+    result.sources[side] = paths[side].front().string();
+    if (paths[side].size() > 1) result.sources[side] += fmt::format(" and {} more", paths[side].size() - 1);
+  }
+  const std::size_t blocking = blocking_rows(result.rows);
+  for (Row& row : result.rows) {
+    if (row.open()) decide_row(row, blocking);
+  }
+  sort_rows(result.rows);
+  result.warnings = rules.idle_rules(result.rows);
+  if (!files.baseline.host.empty() && !files.candidate.host.empty() &&
+      files.baseline.host != files.candidate.host) {
+    result.warnings.push_back(
+        fmt::format("the results come from different hosts, {} and {}, which may explain any change",
+                    quote(files.baseline.host), quote(files.candidate.host)));
+  }
+  result.notes.emplace_back(
+      "The runs were not interleaved, so a drift of the machine may be the cause of a change. `servefit gate "
+      "run` rules that out.");
+  return result;
+}
+
+}  // namespace servefit::gate

@@ -1,0 +1,205 @@
+#include "gate/run.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <random>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "gate/machine.h"
+#include "gate/placeholders.h"
+#include "gate/revisions.h"
+#include "gate/steps.h"
+
+namespace servefit::gate {
+namespace {
+
+// Outside the repository, so that a build finds none of the user's files above its own.
+class WorkFolder {
+ public:
+  WorkFolder(const Repository& repository, bool keep) : repository_(repository), keep_(keep) {
+    std::string pattern = fs::canonical(fs::temp_directory_path()) / "servefit-gate-XXXXXX";
+    if (::mkdtemp(pattern.data()) == nullptr) throw Unavailable("cannot make " + pattern + "; set TMPDIR");
+    path_ = pattern;
+  }
+  WorkFolder(const WorkFolder&) = delete;
+  WorkFolder& operator=(const WorkFolder&) = delete;
+
+  ~WorkFolder() {
+    if (keep_) return;
+    std::error_code ignored;
+    try {
+      for (const char* checkout : {"merge", "baseline/source", "candidate/source"}) {
+        if (fs::exists(path_ / checkout, ignored)) repository_.remove_checkout(path_ / checkout);
+      }
+    } catch (const Unavailable&) {  // git prunes a worktree whose folder has gone
+    }
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  const Repository& repository_;
+  bool keep_;
+  fs::path path_;
+};
+
+std::optional<std::int64_t> ci_number(const char* variable) {
+  const std::optional<double> number = to_number(environment(variable).value_or(""));
+  if (!number || *number < 1 || *number > 1e15) return {};
+  return static_cast<std::int64_t>(*number);
+}
+
+// Making the folder claims its number, so that no run overwrites another.
+void claim_folder(const fs::path& out, RunFacts& run) {
+  if (fs::create_directories(out)) write_file(out / ".gitignore", "*\n");
+  if (run.label.empty()) run.label = "unresolved";
+  const fs::path labelled = fs::absolute(out) / name_of(run.kind) / path_safe(run.label);
+  fs::create_directories(labelled);
+  const std::optional<std::int64_t> number = ci_number("GITHUB_RUN_NUMBER");
+  run.number = number.value_or(1);
+  while (!fs::create_directory(labelled / std::to_string(run.number)) && !number) ++run.number;
+  const fs::path numbered = labelled / std::to_string(run.number);
+  run.attempt = ci_number("GITHUB_RUN_ATTEMPT").value_or(1);
+  while (!fs::create_directory(numbered / std::to_string(run.attempt))) ++run.attempt;
+  run.folder = numbered / std::to_string(run.attempt);
+}
+
+// Inside .git by default, where cleaning the working tree leaves it.
+fs::path history_file(const RunOptions& options, const Config& config, const Repository& repository) {
+  if (!options.history.empty()) return options.history;
+  return config.history.empty() ? repository.store() / "servefit-history.sqlite" : fs::path(config.history);
+}
+
+std::string gate_name(const Config& config, const Repository& repository) {
+  return fs::relative(config.file, repository.root());
+}
+
+class GateRun {
+ public:
+  GateRun(const RunOptions& options, const Config& config, Watch& watch, Result& result)
+      : options_(options), config_(config), watch_(watch), result_(result), run_(result.run.value()) {}
+
+  void go() {
+    if (const auto warning = timeout_warning(config_)) result_.warnings.push_back(*warning);
+    run_.device = config_.device;
+    describe_machine(run_, options_.identify);
+    const Repository repository(config_.file.parent_path(), watch_);
+    open_history(repository);
+    const WorkFolder work(repository, options_.keep);
+    const std::optional<std::string> last_good =
+        history_ ? history_->nightly_baseline(run_.profile) : std::nullopt;
+    resolve_revisions(run_, config_, repository, last_good, work.path() / "merge");
+    if (run_.self_comparison() && config_.measures()) {
+      result_.warnings.push_back(fmt::format(
+          "both sides are {:.12} ({} and {}), so this run measures noise only",
+          run_.revisions.baseline.commit, run_.revisions.baseline.ref, run_.revisions.candidate.ref));
+    }
+    if (run_.dry) {
+      result_.steps = planned_steps(config_);
+      return;
+    }
+    claim_folder(options_.out, run_);
+    if (options_.keep)
+      result_.notes.push_back("The checkouts and builds are kept in " + work.path().string() + ".");
+    Workspace workspace(config_, repository, run_, watch_, work.path());
+    run_steps(config_, workspace, run_.seed, result_);
+    const auto& [before, after] = run_.revisions;
+    if (before.artifact && after.artifact && before.artifact->sha256 == after.artifact->sha256 &&
+        !run_.self_comparison())
+      result_.notes.emplace_back("The two artifacts are the same, byte for byte.");
+    remember();
+  }
+
+ private:
+  // Only a nightly depends on the history. Any other run goes on without it.
+  void open_history(const Repository& repository) {
+    const fs::path file = history_file(options_, config_, repository);
+    if (run_.dry && !fs::exists(file)) return;
+    try {
+      history_.emplace(file, gate_name(config_, repository));
+    } catch (const Unavailable& error) {
+      if (run_.kind == RunKind::nightly) throw;
+      result_.warnings.push_back(std::string("this run is not in the history: ") + error.what());
+    }
+  }
+
+  void remember() {
+    if (!history_) return;
+    try {
+      history_->add(run_, result_);
+      if (run_.kind == RunKind::nightly && !result_.rows.empty()) result_.trends = history_->trends();
+    } catch (const Error& error) {
+      result_.warnings.push_back(std::string("this run is not in the history: ") + error.what());
+    }
+    for (std::string& warning : drift_warnings(result_.trends, result_.rows))
+      result_.warnings.push_back(std::move(warning));
+  }
+
+  const RunOptions& options_;
+  const Config& config_;
+  Watch& watch_;
+  Result& result_;
+  RunFacts& run_;
+  std::optional<History> history_;
+};
+
+RunFacts first_facts(const RunOptions& options) {
+  const RunKind kind = options.kind.value_or(kind_from_environment());
+  const std::string usual = kind == RunKind::pull_request ? "smoke" : "full";
+  return {.kind = kind,
+          .profile = options.profile.empty() ? usual : options.profile,
+          .started = utc_now(),
+          .seed = static_cast<std::uint64_t>(
+              options.seed.value_or(static_cast<int>(std::random_device()() >> 1))),
+          .dry = options.dry_run,
+          .revisions = {{options.refs.baseline}, {options.refs.candidate}}};
+}
+
+void note_fault(Result& result, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const StepEnd& end) {
+    result.fault = end.reason;
+  } catch (const InputError& error) {
+    result.fault = error.what();
+    result.passed_on = std::current_exception();
+  } catch (const std::exception& error) {
+    if (result.fault.empty()) result.fault = error.what();
+  }
+}
+
+}  // namespace
+
+Result run_gate(const RunOptions& options, const Progress& progress, const Say& say) {
+  Result result{.run = first_facts(options)};
+  RunFacts& run = result.run.value();
+  std::optional<Config> config;
+  note_fault(result, [&] { config = read_config(options.config, {run.profile, options.threshold}); });
+  if (!config) return result;
+  result.strict = !run.dry && (options.strict || config->strict);
+  Watch watch(config->timeout, progress, say);
+  note_fault(result, [&] { GateRun(options, *config, watch, result).go(); });
+  if (run.folder.empty() && !run.dry) note_fault(result, [&] { claim_folder(options.out, run); });
+  if (watch.thrown()) result.passed_on = watch.thrown();
+  return result;
+}
+
+Past read_past(const RunOptions& options) {
+  const Config config = read_config(options.config, {"full"});
+  Watch watch({}, {}, {});
+  try {
+    const Repository repository(config.file.parent_path(), watch);
+    const fs::path file = history_file(options, config, repository);
+    if (!fs::exists(file))
+      throw InputError(file.string() + ": there is no history yet; `servefit gate run` starts one");
+    History history(file, gate_name(config, repository));
+    return {file, history.runs(kTrendLength), history.trends()};
+  } catch (const StepEnd& end) {
+    throw Unavailable(end.reason);
+  }
+}
+
+}  // namespace servefit::gate

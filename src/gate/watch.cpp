@@ -1,0 +1,115 @@
+#include "gate/watch.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+#include <system_error>
+
+#include "base/text.h"
+#include "gate/pattern.h"
+
+namespace servefit::gate {
+namespace {
+
+constexpr std::size_t kTailLines = 30;
+constexpr std::size_t kTailBytes = 8192;
+
+int open_log(const fs::path& file) {
+  std::error_code ignored;
+  fs::create_directories(file.parent_path(), ignored);
+  return ::open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+}
+
+[[noreturn]] void cannot_log(const fs::path& file) {
+  throw StepEnd{StepState::error,
+                fmt::format("cannot write {}: {}", file.string(), std::generic_category().message(errno))};
+}
+
+}  // namespace
+
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&now, &parts))};
+}
+
+void Watch::check() {
+  try {
+    if (progress_ && !thrown_) progress_("gate", done_);
+  } catch (...) {
+    thrown_ = std::current_exception();
+  }
+  if (thrown_ || StopSignals::received() != 0) throw StepEnd{StepState::cancelled, "the run was cancelled"};
+  if (timeout_ && clock_.elapsed() > *timeout_)
+    throw StepEnd{StepState::timed_out, "the run reached its timeout of " + format_time(*timeout_)};
+}
+
+void Watch::say(std::string line) const {
+  for (char& c : line) c = c != '\t' && static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+  if (say_) say_(line);
+}
+
+Log::Log(fs::path file, std::string source, const Watch& watch)
+    : file_(std::move(file)), source_(std::move(source)), watch_(watch), descriptor_(open_log(file_)) {
+  if (descriptor_ < 0) cannot_log(file_);
+}
+
+Log::~Log() {
+  say_lines(unsaid_.size());
+  ::close(descriptor_);
+}
+
+void Log::append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const auto written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) cannot_log(file_);
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+}
+
+void Log::note(const std::string& message, bool aloud) {
+  append(fmt::format("{}[gate {}] {}\n", unsaid_.empty() ? "" : "\n", utc_now(), message));
+  say_lines(unsaid_.size());
+  if (!aloud) return;
+  unsaid_ = message;
+  say_lines(unsaid_.size());
+}
+
+void Log::output(std::string_view piece) {
+  append(piece);
+  unsaid_ += piece;
+  say_lines(unsaid_.size() > kTailBytes && piece.find('\n') == std::string::npos ? unsaid_.size()
+                                                                                 : unsaid_.rfind('\n') + 1);
+}
+
+// Each line starts with its source, so that CI takes none for a command to itself.
+void Log::say_lines(std::size_t length) {
+  const std::string plain = plain_output(std::string_view(unsaid_).substr(0, length));
+  unsaid_.erase(0, length);
+  for (const std::string_view line : split(plain, '\n')) {
+    if (!line.empty()) watch_.say(fmt::format("[{}] {}", source_, line));
+  }
+}
+
+std::string tail_of(const fs::path& log) {
+  const int file = ::open(log.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return "";
+  std::string bytes(kTailBytes, '\0');
+  const off_t start = std::max<off_t>(0, ::lseek(file, 0, SEEK_END) - static_cast<off_t>(bytes.size()));
+  bytes.resize(
+      static_cast<std::size_t>(std::max<ssize_t>(0, ::pread(file, bytes.data(), bytes.size(), start))));
+  ::close(file);
+  while (!bytes.empty() && (bytes.front() & 0xC0) == 0x80) bytes.erase(0, 1);  // inside a UTF-8 character
+  const std::string plain = decode_text(plain_output(bytes));
+  const std::vector<std::string_view> lines = split(trim(plain), '\n');
+  std::string tail;
+  for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kTailLines)))
+    tail.append(tail.empty() ? "" : "\n").append(line);
+  return tail;
+}
+
+}  // namespace servefit::gate

@@ -1,0 +1,77 @@
+// What a running gate says, and what makes it stop.
+#pragma once
+
+#include <chrono>
+
+#include "base/progress.h"
+#include "gate/result.h"
+
+namespace servefit::gate {
+
+/// Gets whole lines, as they happen. It may be empty.
+using Say = std::function<void(std::string_view line)>;
+
+class Stopwatch {
+ public:
+  Seconds elapsed() const {
+    return Seconds{std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count()};
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+/// "2025-03-01T04:05:06Z".
+std::string utc_now();
+
+/// A signal, a `progress` that throws, or the run's timeout stops the run.
+class Watch {
+ public:
+  Watch(std::optional<Seconds> timeout, Progress progress, Say say)
+      : timeout_(timeout), progress_(std::move(progress)), say_(std::move(say)) {}
+
+  /// Throws StepEnd once the run must stop, and from then on.
+  void check();
+  void set_progress(double done) { done_ = done; }
+  void say(std::string line) const;
+  /// What `progress` threw.
+  std::exception_ptr thrown() const { return thrown_; }
+
+ private:
+  StopSignals signals_;
+  Stopwatch clock_;
+  std::optional<Seconds> timeout_;
+  Progress progress_;
+  Say say_;
+  double done_ = 0;
+  std::exception_ptr thrown_;
+};
+
+/// A file that is only ever appended to, and whose lines are also said. Failing to write throws StepEnd.
+class Log {
+ public:
+  Log(fs::path file, std::string source, const Watch& watch);
+  Log(const Log&) = delete;
+  Log& operator=(const Log&) = delete;
+  ~Log();
+
+  /// The gate's own message, with the time. Unless `aloud`, it is only written.
+  void note(const std::string& message, bool aloud = true);
+  /// A piece of a command's output.
+  void output(std::string_view piece);
+
+ private:
+  void append(std::string_view bytes);
+  void say_lines(std::size_t length);
+
+  fs::path file_;
+  std::string source_;
+  const Watch& watch_;
+  int descriptor_;
+  std::string unsaid_;
+};
+
+/// The last 30 lines of a log, as plain text; empty if there is none.
+std::string tail_of(const fs::path& log);
+
+}  // namespace servefit::gate
