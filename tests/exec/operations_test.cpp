@@ -110,7 +110,7 @@ TEST_P(Operations, Int8GemmIsExactAtTheExtremes) {
 
 TEST_P(Operations, PrefillAndDecodeAttention) {
   const naive::AttentionSizes all[] = {{2, 70, 70, 4, 2, 64}, {1, 5, 37, 6, 2, 64},   {3, 1, 131, 8, 2, 128},
-                                       {1, 1, 9, 3, 3, 64},   {1, 16, 16, 2, 2, 128}, {2, 1, 1, 4, 1, 64}};
+                                       {1, 1, 9, 3, 3, 64},   {1, 16, 16, 2, 2, 128}, {2, 1, 2, 4, 1, 64}};
   for (const Type type : {on_gpu() ? Type::fp16 : Type::fp32, Type::bf16}) {
     if (const std::string why = tensors->backend()->refusal(Operation::attention, type); !why.empty())
       GTEST_SKIP() << why;

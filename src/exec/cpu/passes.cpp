@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "exec/cpu/kernels.h"
+#include "exec/rope.h"
 
 namespace servefit::exec::cpu {
 namespace {
@@ -83,21 +84,6 @@ SERVEFIT_VECTORISED void rotate_row(float* row, const float* turn, std::int64_t 
     row[i] = a * turn[i] - b * turn[half + i];
     row[half + i] = b * turn[i] + a * turn[half + i];
   }
-}
-
-std::vector<float> turns_of(const Call& call) {
-  const std::int64_t tokens = call.output.spec.shape[1];
-  const std::int64_t half = call.output.spec.columns() / 2;
-  std::vector<float> turns(tokens * 2 * half);
-  for (std::int64_t i = 0; i < half; ++i) {
-    const double rate = std::pow(call.attributes.theta, -static_cast<double>(i) / half);
-    for (std::int64_t token = 0; token < tokens; ++token) {
-      const double angle = (call.attributes.position + token) * rate;
-      turns[token * 2 * half + i] = std::cos(angle);
-      turns[token * 2 * half + half + i] = std::sin(angle);
-    }
-  }
-  return turns;
 }
 
 void fill_as(Type type, void* data, Pattern pattern, std::int64_t first, std::int64_t count) {
