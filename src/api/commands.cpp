@@ -1,9 +1,11 @@
 #include "api/calibrate.h"
+#include "api/collect.h"
 #include "api/command.h"
 #include "api/completion.h"
 #include "api/devices.h"
 #include "api/estimate.h"
 #include "api/gate.h"
+#include "api/graph.h"
 #include "api/model.h"
 #include "api/plan.h"
 #include "api/qualify.h"
@@ -26,6 +28,8 @@ std::vector<Command> commands() {
   all.push_back(model_command());
   for (Command& command : tables_commands()) all.push_back(std::move(command));
   for (Command& command : qualify_commands()) all.push_back(std::move(command));
+  all.push_back(collect_command());
+  for (Command& command : graph_commands()) all.push_back(std::move(command));
   all.push_back(trace_command());
   for (Command& command : gate_commands()) all.push_back(std::move(command));
   all.push_back(devices_command());

@@ -118,12 +118,15 @@ class MeasuredPricer : public Pricer {
     const std::string& name = database_.device().name;
     if (database_.folder().files().empty())
       notes.insert(fmt::format("{} has no tables for {}.", options_.tables, name));
-    std::vector<std::string> engines = {options_.engine, "nccl"};
+    std::vector<std::string> engines = {options_.engine, "nccl", kLibraryEngine};
     if (engines_share(wanted.family)) engines.insert(engines.end(), {"vllm", "sglang", "trtllm"});
     for (const KernelVariant& variant : stand_ins(wanted)) {
       for (const std::string& engine : engines) {
         const KernelTable* table = database_.table(engine, variant);
         if (table == nullptr) continue;
+        if (engine == kLibraryEngine)
+          notes.insert(
+              fmt::format("The tables of {} time library kernels, not {}'s own.", name, options_.engine));
         const KernelTable::History& history = table->history();
         if (history.replaced > 0)
           notes.insert(replaced_note({name, engine, history.version, variant, history.replaced}));

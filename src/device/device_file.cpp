@@ -51,6 +51,11 @@ Bytes read_memory(const Node& document) {
   return *memory;
 }
 
+/// A CPU, or one thread of it, is far slower than any accelerator.
+PlausibleRange range_for(const Device& device, PlausibleRange range) {
+  return {device.vendor == "cpu" ? range.least / 100 : range.least, range.most};
+}
+
 void read_matrix_peaks(const Node& peaks, Device& device) {
   if (!peaks.is(Node::Kind::map)) peaks.fail("expected a peak for each format, such as {bf16: 989}");
   peaks.allow_keys({"fp32", "bf16", "fp16", "fp8", "int8", "int4", "fp4", "nvfp4", "mxfp4"});
@@ -59,7 +64,8 @@ void read_matrix_peaks(const Node& peaks, Device& device) {
     const Node* peak = peaks.find(name_of(type));
     if (peak == nullptr && (type == Dtype::nvfp4 || type == Dtype::mxfp4)) peak = peaks.find("fp4");
     if (peak == nullptr) continue;
-    device.matrix_peaks.at(i) = FlopsPerSecond{read_figure(*peak, "TFLOP/s", 1e12, kPlausiblePeak)};
+    device.matrix_peaks.at(i) =
+        FlopsPerSecond{read_figure(*peak, "TFLOP/s", 1e12, range_for(device, kPlausiblePeak))};
   }
 }
 
@@ -143,8 +149,8 @@ Device parse_device(const Node& document, std::string name) {
                 .notes = text_list(document.find("notes")),
                 .sources = text_list(document.find("sources"))};
   if (device.name.empty()) device.name = std::move(name);
-  device.bandwidth =
-      BytesPerSecond{read_figure(document.at("bandwidth_gb_per_s"), "GB/s", 1e9, kPlausibleBandwidth)};
+  device.bandwidth = BytesPerSecond{
+      read_figure(document.at("bandwidth_gb_per_s"), "GB/s", 1e9, range_for(device, kPlausibleBandwidth))};
   read_matrix_peaks(document.at("matrix_tflops"), device);
   if (const Node* peak = document.find("vector_tflops")) {
     device.vector_peak = FlopsPerSecond{read_figure(*peak, "TFLOP/s", 1e12, {1e11, 5e15})};

@@ -8,15 +8,19 @@ function(servefit_module name)
   set_target_properties(servefit_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS servefit_${name} DESTINATION lib/servefit OPTIONAL)
-  add_dependencies(backends servefit_${name})
 endfunction()
 
 # The wheel has no back end: oneDNN alone is several times its size.
-add_custom_target(backends)
 if(NOT SKBUILD)
   add_subdirectory(cpu)
   add_subdirectory(cuda)
 endif()
+# `backends` builds whichever this machine can. The program alone does not wait for CUDA.
+add_custom_target(backends)
+if(TARGET servefit_cuda)
+  add_dependencies(backends servefit_cuda)
+endif()
 if(TARGET servefit_cpu)
+  add_dependencies(backends servefit_cpu)
   add_dependencies(servefit servefit_cpu)
 endif()

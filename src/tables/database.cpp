@@ -65,8 +65,9 @@ std::string KernelDatabase::version(const std::string& engine) const {
 
 std::vector<std::string> KernelDatabase::engines(const std::string& only) const {
   std::vector<std::string> names = folder_.engines();
-  std::erase_if(names,
-                [&](const std::string& name) { return !only.empty() && name != only && name != "nccl"; });
+  std::erase_if(names, [&](const std::string& name) {
+    return !only.empty() && name != only && name != "nccl" && name != kLibraryEngine;
+  });
   return names;
 }
 

@@ -26,7 +26,8 @@ class KernelDatabase {
   const Device& device() const { return device_; }
   const TableFolder& folder() const { return folder_; }
   std::string version(const std::string& engine) const;
-  /// The engines that have tables, and "nccl". Unless `only` is empty, the other engines are left out.
+  /// The engines that have tables, with "nccl" and "library". Unless `only` is empty, the other engines are
+  /// left out.
   std::vector<std::string> engines(const std::string& only) const;
 
   /// The variants of a family that have rows.

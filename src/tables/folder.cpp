@@ -50,6 +50,7 @@ std::string table_name(std::string_view stem) { return std::string(stem.substr(0
 std::string engine_of_folder(const fs::path& folder) {
   const std::string name = lower(folder.filename().string());
   if (name == "oneccl") return "nccl";
+  if (name == kLibraryEngine) return name;
   return name == "vllm" || name == "sglang" || name == "trtllm" || name == "nccl" ? name : "";
 }
 

@@ -10,6 +10,9 @@
 
 namespace servefit {
 
+/// Stands for the engine in tables of library kernels, which `collect` writes and every engine may use.
+inline constexpr const char* kLibraryEngine = "library";
+
 struct TableFile {
   std::string table;   ///< the file's name without "_perf" and its extension
   std::string engine;  ///< or "nccl", which stands for oneCCL too

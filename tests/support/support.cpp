@@ -38,7 +38,8 @@ Ran servefit(const std::string& arguments, const std::string& variables) {
   const Scratch scratch;
   const std::string command =
       fmt::format("HF_HUB_OFFLINE=1 HF_HOME='{0}' SERVEFIT_CACHE='{0}' {1} '{2}' {3} >'{0}/out' 2>'{0}/err'",
-                  scratch.path().string(), variables, SERVEFIT_PROGRAM, arguments);
+                  scratch.path().string(), variables,
+                  environment("SERVEFIT_PROGRAM").value_or(SERVEFIT_PROGRAM), arguments);
   const int status = std::system(command.c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_bytes(scratch.path() / "out", gibibytes(1)),
           read_bytes(scratch.path() / "err", gibibytes(1))};

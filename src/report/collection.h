@@ -1,0 +1,20 @@
+#pragma once
+
+#include "base/node.h"
+#include "collect/collect.h"
+#include "collect/stack.h"
+#include "device/device.h"
+#include "page/page.h"
+
+namespace servefit {
+
+struct CollectionReport {
+  Collection collection;
+  Device device;  ///< as its file gives it
+  std::vector<StackCheck> checks;
+};
+
+Node collection_json(const CollectionReport& report);
+Page collection_page(const CollectionReport& report);
+
+}  // namespace servefit
