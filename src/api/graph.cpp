@@ -18,7 +18,7 @@ struct GraphOptions {
   bool quick = false;
   int runs = 1;
   int ranks = 1;
-  int values = 16;
+  int values = 8;
 
   exec::Fusion fusion() const { return no_fuse ? exec::Fusion::off : exec::Fusion::on; }
 };
@@ -92,7 +92,7 @@ std::vector<Command> graph_commands() {
     flags.integer("runs", options.runs, 1, 1'000'000'000, "Times to run the graph (default 1)");
     flags.integer("ranks", options.ranks, 1, 64,
                   "GPUs, or CPU threads, that each run it and share its all-reduces");
-    flags.integer("values", options.values, 0, 1'000'000, "Values to show of each output (default 16)");
+    flags.integer("values", options.values, 0, 1'000'000, "Values to show of each output (default 8)");
   };
   const auto bind_scale = [](Flags& flags, GraphOptions& options) {
     bind_graph_flags(flags, options);

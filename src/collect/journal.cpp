@@ -210,7 +210,7 @@ void Journal::add(const RowKey& key, const Measurement& m) {
       .text(device_.name)
       .text(device_.compute_capability > 0 ? "cuda_libraries" : "cpu_libraries");
   for (const auto& cell : key.cells) csv.text(cell.second);
-  csv.number(to_ms(m.time))
+  csv.text(fmt::format("{:.7g}", to_ms(m.time)))
       .text(fmt::format("{:.4f}", m.noise))
       .number(m.samples)
       .number(m.dropped)

@@ -90,16 +90,19 @@ Page graph_run_page(const exec::GraphRun& run) {
                   {"Temporaries", format_bytes(Bytes{static_cast<double>(run.temporary_bytes)})},
                   {"Runs", format_count(runs)},
                   {"Time of a run", signed_time(run.time / runs)}}});
-  Table table{{"Output", "Tensor", "Min", "Mean", "Max", "Values"}};
+  Table table{{"Output", "Tensor", "Min", "Mean", "Max"}};
+  Facts first;
   for (const exec::GraphRun::Output& output : run.outputs) {
     std::string values;
     for (const double value : output.first_values)
       values += (values.empty() ? "" : " ") + tensor_value(value);
     if (std::ssize(output.first_values) < output.spec.elements()) values += " ...";
     table.rows.push_back({output.name, describe(output.spec), tensor_value(output.least),
-                          tensor_value(output.mean), tensor_value(output.most), values});
+                          tensor_value(output.mean), tensor_value(output.most)});
+    if (!output.first_values.empty()) first.rows.emplace_back(output.name, values);
   }
   page.add(std::move(table));
+  if (!first.rows.empty()) page.add(std::move(first));
   return page;
 }
 

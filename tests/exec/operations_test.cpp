@@ -56,6 +56,16 @@ TEST_P(Operations, AddMultiplyAndSilu) {
   }
 }
 
+TEST_P(Operations, AResultLargerThanTheCache) {
+  for (const char* name : {"a", "zero", "y"}) tensors->allocate(name, {Type::bf16, {(1 << 24) + 67}});
+  tensors->fill("a", {.seed = 3});
+  tensors->fill("zero", {.scale = 0});
+  Executor executor(*tensors);
+  executor.load({{{Operation::add, {"a", "zero"}, "y"}}});
+  executor.run();
+  EXPECT_EQ(tensors->mismatches("y", "a"), 0U);
+}
+
 TEST_P(Operations, RmsNormAndSoftmax) {
   for (const Type type : float_types()) {
     for (const std::int64_t width : {1, 37, 128, 3000}) {

@@ -129,9 +129,6 @@ class Matmul {
   float* scratch_ = nullptr;
 };
 
-using Floats = float __attribute__((vector_size(32)));
-using Words = std::uint32_t __attribute__((vector_size(32)));
-
 /// Widens a bf16 row. In each run of 16 the even elements come first, as a shift and a mask leave a weight's.
 SERVEFIT_VECTORISED void widen_in_halves(const std::uint16_t* from, float* to, std::int64_t count) {
   std::int64_t i = 0;

@@ -17,6 +17,9 @@ namespace servefit::exec::cpu {
 
 using Kernel = std::function<void()>;
 
+using Floats = float __attribute__((vector_size(32)));
+using Words = std::uint32_t __attribute__((vector_size(32)));
+
 /// Working memory that all the kernels of a program share. They reserve while they are prepared, and find it
 /// allocated when they run.
 struct Scratch {

@@ -116,6 +116,8 @@ class CpuProgram final : public Program {
                           call.output.spec.elements()});
       } else {
         kernels_.push_back(prepare(call, group, rank));
+        threaded_ =
+            threaded_ || (thread_count() > 1 && (call.chain.empty() || call.output.spec.elements() > kGrain));
         steps_.push_back({[](const Step& step) { (*static_cast<Kernel*>(step.out))(); }, &kernels_.back()});
       }
     }
@@ -138,7 +140,7 @@ class CpuProgram final : public Program {
     const Seconds wall = Program::time(times).elapsed;
     const Seconds busy{thread_seconds() - before};
     if (waits_) return {wall};
-    if (thread_count() == 1) return {std::min(busy, wall)};
+    if (!threaded_) return {std::min(busy, wall)};
     return {wall, std::min(1.0, busy / wall)};
   }
 
@@ -182,6 +184,7 @@ class CpuProgram final : public Program {
   }
 
   bool waits_;
+  bool threaded_ = false;
   std::vector<Step> steps_;
   std::deque<Kernel> kernels_;
   Scratch scratch_;

@@ -1,4 +1,4 @@
-// Passes over memory: elementwise chains, row operations and copies.
+// Passes over memory: row operations, patterns and copies.
 #include <cmath>
 
 #include "exec/cpu/kernels.h"
@@ -6,18 +6,6 @@
 
 namespace servefit::exec::cpu {
 namespace {
-
-float load(float value) { return value; }
-float load(std::uint16_t bits) { return from_bf16(bits); }
-void store(float& to, float value) { to = value; }
-void store(std::uint16_t& to, float value) { to = to_bf16(value); }
-
-template <class T>
-float rounded(float value) {
-  T stored;
-  store(stored, value);
-  return load(stored);
-}
 
 /// e^x = 2^n e^r with |r| <= ln(2)/2, and e^r by its series: within 3e-7, and with no branch or call.
 float exponential(float x) {
@@ -33,42 +21,6 @@ float exponential(float x) {
 }
 
 float silu(float x) { return x < -87 ? 0 : x / (1 + exponential(-x)); }
-
-/// Small enough that every input streams from memory at once.
-constexpr std::int64_t kTile = 64;
-
-template <class T>
-void chain_tile(const Call& call, std::int64_t start, std::int64_t count) {
-  float value[kTile];
-  const T* first = static_cast<const T*>(call.inputs[0].data) + start;
-  for (std::int64_t i = 0; i < count; ++i) value[i] = load(first[i]);
-  for (const Link& link : call.chain) {
-    const bool adds = link.operation == Operation::add;
-    if (link.operation == Operation::silu) {
-      for (std::int64_t i = 0; i < count; ++i) value[i] = rounded<T>(silu(value[i]));
-    } else if (link.other == nullptr) {
-      for (std::int64_t i = 0; i < count; ++i) value[i] = rounded<T>(value[i] * (adds ? 2 : value[i]));
-    } else if (const T* other = static_cast<const T*>(link.other) + start; adds) {
-      for (std::int64_t i = 0; i < count; ++i) value[i] = rounded<T>(value[i] + load(other[i]));
-    } else {
-      for (std::int64_t i = 0; i < count; ++i) value[i] = rounded<T>(value[i] * load(other[i]));
-    }
-  }
-  T* out = static_cast<T*>(call.output.data) + start;
-  for (std::int64_t i = 0; i < count; ++i) store(out[i], value[i]);
-}
-
-template <class T>
-void chain_tiles(const Call& call, std::int64_t begin, std::int64_t end) {
-  for (; begin + kTile <= end; begin += kTile) chain_tile<T>(call, begin, kTile);
-  if (end - begin == 1) return chain_tile<T>(call, begin, 1);
-  if (begin < end) chain_tile<T>(call, begin, (end - begin) % kTile);
-}
-
-SERVEFIT_VECTORISED void chain_range(const Call& call, std::int64_t begin, std::int64_t end) {
-  if (call.output.spec.type == Type::fp32) return chain_tiles<float>(call, begin, end);
-  chain_tiles<std::uint16_t>(call, begin, end);
-}
 
 SERVEFIT_VECTORISED void normalise_row(float* row, const float* weight, std::int64_t count, float epsilon) {
   const float scale = 1 / std::sqrt(dot_rows(row, row, count) / count + epsilon);
@@ -217,13 +169,6 @@ std::uint64_t count_mismatches(const Operand& tensor, const void* expected, Patt
     total += found;
   });
   return total;
-}
-
-Kernel chain_kernel(const Call& call) {
-  return [call, count = call.output.spec.elements()] {
-    split_range(count, kGrain,
-                [&](std::int64_t begin, std::int64_t end, int) { chain_range(call, begin, end); });
-  };
 }
 
 Kernel row_kernel(const Call& call, Scratch& scratch) {
