@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "collect/grid.h"
 #include "collect/peaks.h"
 #include "device/device_file.h"
