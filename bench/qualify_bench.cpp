@@ -9,6 +9,7 @@
 
 #include "base/document.h"
 #include "base/error.h"
+#include "qualify/result_file.h"
 
 namespace servefit {
 namespace {
@@ -59,7 +60,7 @@ bool measure_qualify(const fs::path& folder) {
     const std::string node = fmt::format("node{:04}", i);
     result.set("node", node);
     fs::create_directories(folder / "fleet" / node);
-    write_file(folder / "fleet" / node / "result.json", to_json_text(result));
+    write_file(folder / "fleet" / node / "result.json", qualify::result_text(result));
   }
   const Measured merge =
       measure_command(fmt::format("'{1}' qualify fleet '{0}/fleet' --nodes 'node[0000-0999]' --json --html "

@@ -79,6 +79,21 @@ void add_nccl_verdict(const std::optional<NcclVerdict>& verdict, Node& nccl) {
   nccl.append("max_busbw_gbps", figures.max_busbw_gbps);
 }
 
+void lay_out(const Node& node, std::size_t depth, std::string& text) {
+  const bool map = node.is(Node::Kind::map);
+  if (depth == 4 || (!map && !node.is(Node::Kind::list)) || (map ? node.fields() : node.items()).empty()) {
+    text += to_json_text(node, 0);
+    return;
+  }
+  char before = map ? '{' : '[';
+  for (const Node& child : map ? node.fields() : node.items()) {
+    text.append(1, std::exchange(before, ',')).append("\n").append(2 * depth + 2, ' ');
+    if (map) text += to_json_text(child.key()) + ": ";
+    lay_out(child, depth + 1, text);
+  }
+  text.append("\n").append(2 * depth, ' ').append(map ? "}" : "]");
+}
+
 }  // namespace
 
 Node result_json(const RunRecord& run, const Verdict& verdict) {
@@ -104,6 +119,12 @@ Node result_json(const RunRecord& run, const Verdict& verdict) {
   return result;
 }
 
+std::string result_text(const Node& result) {
+  std::string text;
+  lay_out(result, 0, text);
+  return text + "\n";
+}
+
 bool is_stored_run(const Node& document) {
   const Node* format = document.is(Node::Kind::map) ? document.find("format") : nullptr;
   return format != nullptr && format->is(Node::Kind::text) && format->text() == kResultFormat;
@@ -122,7 +143,9 @@ RunRecord parse_run(const Node& document) {
 
 RunRecord read_run(const fs::path& path) {
   std::error_code ignored;
-  return parse_run(read_json(fs::is_directory(path, ignored) ? path / kResultFileName : path));
+  const fs::path file = fs::is_directory(path, ignored) ? path / kResultFileName : path;
+  constexpr std::array<std::string_view, 2> judged = {"scores", "precisions"};
+  return parse_run(parse_json(read_text(file, kMaxDocumentSize), file.string(), {.skipped_keys = judged}));
 }
 
 std::vector<RunMetric> run_metrics(const RunRecord& run) {

@@ -12,6 +12,8 @@ inline constexpr int kResultVersion = 1;
 inline constexpr std::size_t kMaxGpusInRun = 256;
 
 Node result_json(const RunRecord& run, const Verdict& verdict);
+/// With a line for each phase, which halves what a fleet has to read.
+std::string result_text(const Node& result);
 
 /// Whether a document says that it is a stored run.
 bool is_stored_run(const Node& document);

@@ -60,6 +60,7 @@ TEST(QualifyFleet, RanksNodesAndNamesOutliersAndMissingOnes) {
     ranking += shown(node, "node") + " " + shown(node, "status") + ", ";
   EXPECT_EQ(ranking, "n01 OK, n02 OK, n03 OK, n05 OK, n06 PARTIAL, n07 FAILED, n04 FAILED, ");
   EXPECT_EQ(shown(result, "outliers") + " " + shown(result, "missing"), "n05;n06;n04 n08");
+  EXPECT_TRUE(contains(shown(result, "findings"), "same node's name: 1 result."));
   EXPECT_TRUE(contains(shown(result, "findings"), "4 of 8 nodes passed"));
   EXPECT_TRUE(contains(shown(result, "findings"), "is 50.0% of the fleet's median"));
   const std::string metrics = read_text(folder + "/p.prom", mebibytes(1));
@@ -79,6 +80,8 @@ TEST(QualifyFleet, IsNeverOkWithAGap) {
   EXPECT_EQ(fleet.merge("--nodes b").status, 1);
   fleet.add("ramp", [](qualify::RunRecord& run) { run.ramp_steps = 1 + (run.ramp_step = 2); });
   EXPECT_TRUE(contains(fleet.merge("").out, "stopped at step 2 of 3"));
+  fleet.add("half", [](qualify::RunRecord& run) { run.gpus.pop_back(); });
+  EXPECT_EQ(fleet.merge("--nodes half").status, 4);
   fleet.scratch.write("runs/cut/result.json", R"({"format": "servefit-qua)");
   const Ran ran = fleet.merge("--nodes a");
   EXPECT_EQ(ran.status, 4);

@@ -104,6 +104,18 @@ TEST(QualifyRun, ABmcThatHangsOrAFailedCalibrationCostsNothing) {
   EXPECT_TRUE(contains(rig.file("verbose.log"), "ipmitool dcmi power reading: no answer"));
 }
 
+TEST(QualifyRun, SetsTheCalibratedPeakAgainstTheRatedPower) {
+  const Node result =
+      Rig({"dcgmi"})
+          .run("gpus=2 uncapped=1 0.watts=560 0.limit=600 1.watts=770", "--seconds 11 --mode parallel")
+          .json();
+  EXPECT_NEAR(figure(result, "gpus.0.scores.power_sustain"), 80, 1e-9);
+  for (const char* finding :
+       {"GPU 0: its power limit is 600 W", "560 W against a rated 700 W; look at power delivery",
+        "770 W against a rated 700 W; the limit is not enforced"})
+    EXPECT_TRUE(contains(shown(result, "findings"), finding));
+}
+
 TEST(QualifyRun, OneFailedWarmUpFailsTheRunInEveryMode) {
   for (const char* flags : {"--seconds 11 --mode sequential", "--seconds 11 --mode parallel"}) {
     const Ran ran = Rig().run("gpus=8 2.error_at=0", flags);
@@ -275,10 +287,13 @@ TEST(QualifyRun, TheCpuBackEndRunsRealCheckedLoads) {
 // The one run here on the real clock. The signal goes to all of its processes, as a scheduler sends it.
 TEST(QualifyRun, StopsInOrderOnARealSignal) {
   const Scratch out;
-  const Ran ran =
-      servefit(fmt::format("qualify run --backend cpu --baseline 0.2 --matrix-size 128 --json --out '{}'",
-                           out.path().string()),
-               "OMP_NUM_THREADS=1 timeout --preserve-status 1.5");
+  const Ran ran = servefit(
+      fmt::format("qualify run --backend cpu --baseline 0.2 --matrix-size 128 --json --out '{}'",
+                  out.path().string()),
+      fmt::format(
+          R"(OMP_NUM_THREADS=1 sh -c 'timeout --preserve-status 60 "$@" & )"
+          R"(until grep -qs warm-up "$0"/*/*.csv || ! kill -0 $!; do sleep 0.05; done; kill $!; wait $!' '{}')",
+          out.path().string()));
   ASSERT_EQ(ran.status, 4) << ran.err;
   EXPECT_EQ(shown(ran.json(), "interrupted") + " " + shown(ran.json(), "gpus.0.reasons"), "SIGTERM none");
   EXPECT_GE(figure(ran.json(), "gpus.0.phases.baseline.duration_s"), 0.2);

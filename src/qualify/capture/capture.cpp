@@ -9,6 +9,30 @@
 #include "qualify/capture/readers.h"
 
 namespace servefit::qualify {
+namespace {
+
+// Without what a terminal, a web page or a chat adds to pasted text: colours, no-break spaces and code
+// fences.
+std::string as_printed(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  while (!text.empty()) {
+    std::size_t length = 1;
+    if (text.starts_with("\x1b[")) {
+      length = text.find_first_not_of("0123456789;?", 2);
+      length += length < text.size() && std::isalpha(static_cast<unsigned char>(text[length])) != 0 ? 1 : 0;
+    } else if (text.starts_with("```") && (plain.empty() || plain.back() == '\n')) {
+      length = text.find_first_of("\r\n");
+    } else {
+      length = text.starts_with("\xC2\xA0") ? 2 : 1;
+      plain += length == 2 ? ' ' : text[0];
+    }
+    text.remove_prefix(std::min(length, text.size()));
+  }
+  return plain;
+}
+
+}  // namespace
 
 void Capture::worsen(Status to, std::string finding) {
   status = std::max(status, to);
@@ -67,7 +91,8 @@ Reading leading_number(std::string_view text) { return to_number(before(trim(tex
 
 Node text_node(std::string_view text) { return text.empty() ? Node() : Node(text); }
 
-Capture read_capture(std::string_view text, const std::string& name) {
+Capture read_capture(std::string_view given, const std::string& name) {
+  const std::string text = as_printed(given);
   // A job's log may hold several tools' outputs, and a fault in any of them counts.
   std::vector<Capture> parts;
   for (const auto reader :

@@ -24,6 +24,7 @@ class NcclTest {
   std::string_view name_;
   std::set<std::string_view> hosts_;
   bool parameters_ = false;
+  bool damaged_ = false;
   bool has_root_ = false;
   bool counts_wrong_ = false;
   std::optional<bool> checked_;
@@ -73,6 +74,7 @@ void NcclTest::read_row(std::string_view piece, bool continues) {
   // Size, count and type; the operation, unless it is blank; the root; then four figures for each placement.
   const std::size_t first = 3 + (row_.size() > 3 && !to_number(row_[3]) ? 1 : 0) + (has_root_ ? 1 : 0);
   if (is_row && row_.size() < first + 8 && continues) return;
+  if (is_row && row_.size() < first + 8) damaged_ = true;
   if (is_row && row_.size() >= first + 8) {
     ++rows_;
     max_algbw_ = std::max(max_algbw_, to_number(row_[first + 1]));
@@ -108,6 +110,9 @@ Node NcclTest::finish(std::size_t index, Capture& capture) const {
     status = Status::partial;
     capture.mark_truncated(
         fmt::format("test {} stops before its closing lines, as one that hung or was killed does", index));
+  } else if (damaged_) {
+    status = Status::partial;
+    capture.mark_truncated(fmt::format("a row of test {} lacks some of its figures", index));
   } else if (rows_ == 0) {
     capture.worsen(status, subject + " gave no result.");
   } else {

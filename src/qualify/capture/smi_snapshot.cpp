@@ -225,7 +225,9 @@ void SmiSnapshot::add(const SmiValues& given) {
   for (const auto& [path, value] : values) {
     const bool judged = path.starts_with("events") || path.starts_with("ecc") || path.starts_with("remap") ||
                         path.starts_with("temp") || path.starts_with("power") || path.starts_with("clocks");
-    if (judged && is_driver_error(value)) gpu.unreadable = value;
+    const bool garbled =
+        path.starts_with("eccerrors") && leading_number(value.substr(0, 1)) && !leading_number(value);
+    if ((judged && is_driver_error(value)) || garbled) gpu.unreadable = value;
   }
   gpu.last = std::move(values);
 }

@@ -87,12 +87,12 @@ FleetNode fleet_node(const fs::path& file) {
 }
 
 // A ramp is as good as its worst step, and is whole only with its last.
-FleetNode latest_run(std::vector<FleetNode> runs) {
+FleetNode latest_run(std::vector<FleetNode> runs, std::size_t& older) {
   const auto earlier = [](const FleetNode& a, const FleetNode& b) {
     return std::tie(a.time, a.run_id, a.ramp_step) < std::tie(b.time, b.run_id, b.ramp_step);
   };
   const FleetNode last = *std::max_element(runs.begin(), runs.end(), earlier);
-  std::erase_if(runs, [&](const FleetNode& run) { return run.run_id != last.run_id; });
+  older += std::erase_if(runs, [&](const FleetNode& run) { return run.run_id != last.run_id; });
   FleetNode worst =
       std::move(*std::max_element(runs.begin(), runs.end(), [](const FleetNode& a, const FleetNode& b) {
         return std::tie(a.status, a.ramp_step) < std::tie(b.status, b.ramp_step);
@@ -101,6 +101,10 @@ FleetNode latest_run(std::vector<FleetNode> runs) {
     worst.status = std::max(worst.status, Status::partial);
     worst.findings.push_back(
         fmt::format("Its ramp stopped at step {} of {}.", last.ramp_step, last.ramp_steps));
+  } else if (static_cast<int>(last.gpus.size()) < last.gpus_present) {
+    worst.status = std::max(worst.status, Status::partial);
+    worst.findings.push_back(
+        fmt::format("Its latest run covers {} of its {} GPUs.", last.gpus.size(), last.gpus_present));
   }
   return worst;
 }
@@ -135,7 +139,11 @@ std::vector<FleetNode> choose_nodes(std::vector<FleetNode> runs, const std::vect
                                          counted(static_cast<double>(others.size()), "node")));
   std::vector<FleetNode> nodes;
   nodes.reserve(by_name.size());
-  for (auto& [name, own] : by_name) nodes.push_back(latest_run(std::move(own)));
+  std::size_t older = 0;
+  for (auto& [name, own] : by_name) nodes.push_back(latest_run(std::move(own), older));
+  if (older > 0)
+    fleet.findings.push_back(fmt::format("Left out, for a later run of the same node's name: {}.",
+                                         counted(static_cast<double>(older), "result")));
   return nodes;
 }
 

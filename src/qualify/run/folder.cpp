@@ -8,7 +8,6 @@
 #include <ctime>
 
 #include "base/csv.h"
-#include "base/document.h"
 #include "base/error.h"
 #include "qualify/result_file.h"
 #include "qualify/run/clock.h"
@@ -80,7 +79,7 @@ bool RunFolder::add_sample(double elapsed_s, int gpu, std::string_view phase, co
 }
 
 void RunFolder::save(const RunRecord& run) const {
-  write_file(path_ / kResultFileName, to_json_text(result_json(run, judge(run))) + "\n");
+  write_file(path_ / kResultFileName, result_text(result_json(run, judge(run))));
 }
 
 }  // namespace servefit::qualify

@@ -127,6 +127,8 @@ void check_options(const RunOptions& options) {
   if (options.matrix_size.value_or(0) % 128 != 0) throw InputError("--matrix-size must be a multiple of 128");
   if (options.memory_mib > 0 && options.memory_mib < 16)
     throw InputError("--memory-mib must be 16 or more, or 0 for automatic");
+  if (options.watchdog.value < 5)
+    throw InputError("--watchdog must be 5 s or more, since a load reports once a second");
   if (!options.device.empty()) find_device(options.device);
   if (options.backend != "cpu") return;
   for (const auto& [given, flag] : {std::pair{!options.include.empty(), "include"},

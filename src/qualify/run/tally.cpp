@@ -7,7 +7,7 @@
 namespace servefit::qualify {
 namespace {
 
-constexpr std::size_t kMaxTimelinePoints = 800;
+constexpr std::size_t kMaxTimelinePoints = 400;
 
 }  // namespace
 
