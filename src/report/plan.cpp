@@ -57,6 +57,7 @@ std::string recommendation(const PlanRequest& request, std::span<const Planned> 
   std::string what = winners.size() > 1 ? fmt::format("{} deployments side by side, carrying {} requests/s",
                                                       winners.size(), format_figure(totals.requests_per_s))
                                         : fmt::format("{}, {}", mode_in_words(fleet), describe(fleet));
+  if (winners.size() == 1 && device_names(request).size() > 1) what += " of " + describe_devices(fleet);
   if (winners.size() == 1 && engine_names(request).size() > 1)
     what += fmt::format(" under {}", name_of(winners.front().platform().engine()));
   const std::string budget =
