@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <ranges>
 
 #include "base/text.h"
 #include "plan/budget.h"
@@ -156,7 +155,8 @@ std::string larger_budget_advice(const PlanRequest& request, const LoneSearch& w
     if (request.space(role).platforms.empty() || !fitting_options(unbounded, role, rejected).empty())
       continue;
     const Platform& platform = *request.space(role).platforms.back();
-    for (const Rejection& last : rejected | std::views::reverse) {
+    std::ranges::reverse(rejected);
+    for (const Rejection& last : rejected) {
       if (!platform.fault(last.layout) && !engine_fault(platform, last.layout))
         return fmt::format(" With {}, {}.", describe(last.layout), last.reason);
     }

@@ -137,9 +137,10 @@ std::vector<Finisher> race(const Trials& trials, std::vector<Finalist> finalists
     race_each_layout(trials, std::move(finalists), overall);
     return overall.finishers();
   }
-  const auto outsiders = std::ranges::stable_partition(finalists, std::logical_not{}, &Finalist::outside);
-  overall.run({finalists.begin(), outsiders.begin()});
-  overall.run({outsiders.begin(), outsiders.end()});
+  const auto outsiders =
+      std::stable_partition(finalists.begin(), finalists.end(), [](const Finalist& f) { return !f.outside; });
+  overall.run({finalists.begin(), outsiders});
+  overall.run({outsiders, finalists.end()});
   return overall.finishers();
 }
 

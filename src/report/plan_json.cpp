@@ -1,5 +1,3 @@
-#include <ranges>
-
 #include "plan/doubt.h"
 #include "plan/margin.h"
 #include "plan/totals.h"
@@ -122,7 +120,9 @@ Node to_json(const PlanReport& report) {
   json.set("simulations", plan.simulations);
   json.set("percentile", request.demand ? Node(request.demand->percentile) : Node());
   json.set("periods", Node::list_of(plan.periods, period_need_json));
-  json.set("long_requests", Node::list_of(plan.obstacles | std::views::take(kMostObstacles), obstacle_json));
+  json.set("long_requests",
+           Node::list_of(std::span(plan.obstacles).first(std::min(plan.obstacles.size(), kMostObstacles)),
+                         obstacle_json));
   json.set("frontier", Node::list_of(plan.frontier, frontier_point_json));
   json.set("balance",
            plan.balance
