@@ -34,6 +34,7 @@ Field find_field(const PlanRequest& request, Plan& plan) {
   field.decode = find_entrants(request, Role::decode, plan, field.too_slow);
   const auto workers = [](const std::vector<Entrant>& entrants) {
     std::vector<const Worker*> found;
+    found.reserve(entrants.size());
     for (const Entrant& entrant : entrants) found.push_back(&entrant.worker);
     return found;
   };
