@@ -108,7 +108,7 @@ void expect_equal_to_brute_force(PlanMode mode, int cases, int most_gpus) {
     ++solved;
     EXPECT_NEAR(plan.best()->steady.requests_per_s, most, 1e-6 * most);
 
-    for (const double share : {0.3, 0.6, 0.95}) {
+    for (const double share : {0.31, 0.61, 0.94}) {
       request.rate = share * most;
       const auto fewest =
           std::ranges::find_if(by_gpus, [&](double rate) { return rate >= share * most; }) - by_gpus.begin();
