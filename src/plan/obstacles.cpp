@@ -24,7 +24,7 @@ std::string describe_obstacles(const std::vector<Obstacle>& obstacles, const Tai
                         count(slow), format_count(obstacles.back().input), describe(worker.layout),
                         worker.platform->device().name);
   }
-  text = fmt::format("Of {} requests, {}: {:.1f}%, where p{:g} allows {:g}%.", count(tails.requests), text,
+  text = fmt::format("Of {} requests, {}: {:.3g}%, where p{:g} allows {:g}%.", count(tails.requests), text,
                      100.0 * static_cast<double>(obstacles.size()) / static_cast<double>(tails.requests),
                      demand.percentile, 100 - demand.percentile);
   for (std::size_t i = 0; demand.workload.trace && i < std::min<std::size_t>(3, obstacles.size()); ++i) {
