@@ -37,3 +37,7 @@
 - name: devices
   wall_ms: 50
   run: devices
+- name: graph scale --quick
+  wall_ms: 2000
+  peak_mib: 64
+  run: graph scale --quick --no-fuse

@@ -130,8 +130,9 @@ std::vector<GridPoint> loads_of(const Shape& kernel, bool quick) {
       if (!quick && tokens >= 32 && tokens <= 512) points.push_back({scaled(kernel, 1.5 * tokens), 3});
     }
   } else {
-    const double unit = std::holds_alternative<Elementwise>(kernel) ? kPassRowBytes : 4096;
-    for (const auto& [factor, round] : doublings(1 << 16)) {
+    const bool pass = std::holds_alternative<Elementwise>(kernel);
+    const double unit = pass ? kPassRowBytes : 4096;
+    for (const auto& [factor, round] : doublings(pass ? 1 << 15 : 1 << 16)) {
       if (!quick || round < 2) points.push_back({scaled(kernel, unit * factor), round});
     }
   }

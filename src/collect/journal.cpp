@@ -134,8 +134,11 @@ Journal::Journal(const fs::path& root, const std::string& name, exec::DeviceInfo
     throw InputError(
         fmt::format("cannot make {}: {}; choose another --out", folder_.string(), error.message()));
   lock_ = open_descriptor(folder_, O_RDONLY);
-  if (::flock(*lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw Unavailable(fmt::format("another collect is writing {}; wait for it to end", folder_.string()));
+  // A process that was just killed holds the lock until its memory is freed.
+  for (int tries = 0; ::flock(*lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries) {
+    if (tries == 20)
+      throw Unavailable(fmt::format("another collect is writing {}; wait for it to end", folder_.string()));
+    ::usleep(50'000);
   }
   refuse_other_device();
 }

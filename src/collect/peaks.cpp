@@ -45,9 +45,10 @@ void Peaks::add(const Shape& shape, const Measurement& measurement) {
     return;
   }
   // The work of experts is an estimate, and warm rows do not reach memory.
-  if (std::holds_alternative<Experts>(shape) || !measurement.cold) return;
+  if (std::holds_alternative<Experts>(shape)) return;
   const Work work = work_of(shape);
-  bandwidth_ = std::max(bandwidth_, BytesPerSecond{work.traffic.value / measurement.time.value});
+  if (measurement.cold)
+    bandwidth_ = std::max(bandwidth_, BytesPerSecond{work.traffic.value / measurement.time.value});
   if (work.flops.value == 0) return;
   products_[work.type] =
       std::max(products_[work.type], FlopsPerSecond{work.flops.value / measurement.time.value});

@@ -54,10 +54,27 @@ void read_values(const Node& node, Type type, std::vector<double>& values) {
   node.fail(fmt::format("{:g} is outside the range of {}", value, name_of(type)));
 }
 
-GraphFile::Input read_input(const Node& node, std::size_t index) {
+/// Null is also how NaN and Infinity read, so it must not pass for a default.
+void refuse_nulls(const Node& node) {
+  for (const Node& field : node.fields()) {
+    if (field.is(Node::Kind::null))
+      field.fail("null, NaN or Infinity is no value; give one, or leave the key out");
+  }
+}
+
+/// FNV-1a, so that a tensor's values do not depend on its place in the file.
+std::uint64_t seed_of(std::string_view name) {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const unsigned char letter : name) hash = (hash ^ letter) * 0x100000001B3;
+  return hash;
+}
+
+GraphFile::Input read_input(const Node& node) {
+  refuse_nulls(node);
   node.allow_keys({"type", "shape", "values", "seed", "scale"});
-  GraphFile::Input input{
-      .name = node.key(), .spec = {.shape = read_shape(node.at("shape"))}, .pattern = {.seed = index}};
+  GraphFile::Input input{.name = node.key(),
+                         .spec = {.shape = read_shape(node.at("shape"))},
+                         .pattern = {.seed = seed_of(node.key())}};
   if (const Node* type = node.find("type")) input.spec.type = read_type(*type);
   at_place(node, [&] { check_spec(input.spec); });
   const Node* seed = node.find("seed");
@@ -77,6 +94,7 @@ GraphFile::Input read_input(const Node& node, std::size_t index) {
 }
 
 Instruction read_instruction(const Node& node) {
+  refuse_nulls(node);
   Instruction instruction;
   const Node& operation = node.at("op");
   const std::string name = operation.text();
@@ -131,7 +149,7 @@ GraphFile parse_graph(const Node& document) {
   GraphFile file;
   std::set<std::string> names;
   for (const Node& tensor : document.at("tensors").fields()) {
-    file.inputs.push_back(read_input(tensor, file.inputs.size()));
+    file.inputs.push_back(read_input(tensor));
     names.insert(tensor.key());
   }
   const Node& instructions = document.at("instructions");

@@ -70,6 +70,7 @@ TEST(GraphFile, RanksShareAnAllReduce) {
 TEST(GraphFile, FaultsNameTheFileAndTheCause) {
   const test::Scratch scratch;
   const std::array<const char*, 3> cases[] = {
+      {R"("scale": 0)", R"("scale": NaN)", "no value"},
       {R"("gemm")", R"("gem")", "unknown operation \"gem\""},
       {R"("op": "gemm")", R"("op": "gemm", "top_k": 2)", "top_k"},
       {"[1, 0, 1, 1]", "[1, 0, 1]", "needs 4 values, not 3"},

@@ -81,9 +81,11 @@ void chain_tile(const Call& call, std::int64_t offset, bool streams) {
   for (const Link& link : call.chain) {
     const bool adds = link.operation == Operation::add;
     if (link.operation == Operation::silu) {
-      EACH_VECTOR x[v] = rounded_to<kBf16>(silu_of<kBf16>(x[v]));
+#pragma GCC unroll 8
+      for (Floats& each : x) each = rounded_to<kBf16>(silu_of<kBf16>(each));
     } else if (link.other == nullptr) {
-      EACH_VECTOR x[v] = rounded_to<kBf16>(adds ? x[v] + x[v] : x[v] * x[v]);
+#pragma GCC unroll 8
+      for (Floats& each : x) each = rounded_to<kBf16>(adds ? each + each : each * each);
     } else if (const char* other = find(link.other); adds) {
       EACH_VECTOR x[v] = rounded_to<kBf16>(x[v] + vector_at<kBf16>(other, v));
     } else {

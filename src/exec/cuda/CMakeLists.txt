@@ -24,8 +24,8 @@ if(release VERSION_GREATER_EQUAL 12.8)
 endif()
 add_custom_command(OUTPUT kernels.o
   COMMAND ${SERVEFIT_NVCC} -std=c++17 -O2 -arch=compute_75 -code=${code} -ccbin ${CMAKE_CXX_COMPILER}
-    -Xcompiler=-fPIC,-fvisibility=hidden -I${PROJECT_SOURCE_DIR}/src -c ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu
-    -o kernels.o
+    -allow-unsupported-compiler -Xcompiler=-fPIC,-fvisibility=hidden -I${PROJECT_SOURCE_DIR}/src
+    -c ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o kernels.o
   DEPENDS kernels.cu kernels.h ../number.h COMMENT "Building CUDA kernels for ${code}" VERBATIM)
 
 servefit_module(cuda gemm.cpp module.cpp nccl.cpp passes.cpp queue.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernels.o)

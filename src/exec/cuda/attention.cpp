@@ -43,7 +43,8 @@ void check_front_end(const std::function<fe::error_t()>& action) {
   } catch (const std::exception& error) {
     cause = error.what();
   }
-  throw Unavailable("cuDNN cannot run this attention: " + cause);
+  throw Unavailable("cuDNN cannot run this attention: " + cause.substr(0, cause.find('\n')) +
+                    "; CUDNN_FRONTEND_LOG_INFO=1 CUDNN_FRONTEND_LOG_FILE=stderr says more");
 }
 
 enum Uid : std::int64_t { kQ = 1, kK, kV, kOut };
