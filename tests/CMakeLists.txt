@@ -36,3 +36,4 @@ add_subdirectory(qualify/stand_in)
 add_dependencies(qualify_test qualify_stand_in)
 target_compile_definitions(qualify_test PRIVATE
   SERVEFIT_STAND_IN="$<TARGET_FILE:qualify_stand_in>" SERVEFIT_STAND_IN_TOOL="$<TARGET_FILE:qualify_tool>")
+add_subdirectory(collect/stand_in)

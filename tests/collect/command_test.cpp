@@ -67,6 +67,34 @@ TEST_F(Collect, WritesTablesThatPriceAndResumesWithinABudget) {
   EXPECT_TRUE(test::contains(ran.err, "choose a new --out"));
 }
 
+TEST_F(Collect, OnSimulatedGpusTheTablesHoldTheirTimesAndCarryAPlan) {
+  const auto run = [&] {
+    return test::servefit("collect --quick --check --json --name box --model Qwen/Qwen3-32B --out " + out_,
+                          "SERVEFIT_CUDA_MODULE='" SERVEFIT_SIMULATED_GPUS "'");
+  };
+  const test::Ran ran = run();
+  ASSERT_EQ(ran.status, 0) << ran.err;
+  EXPECT_TRUE(ran.json().at("complete").boolean());
+  EXPECT_EQ(ran.json().at("checks").items().size(), 4U);
+  EXPECT_TRUE(test::contains(to_json_text(ran.json().at("not_measured")), "needs 8 GPUs"));
+
+  const auto pricer = make_pricer(find_device(out_ + "/box.yaml"), {.tables = out_, .strict = true});
+  const double tolerance = 1e-3;
+  // The down projection at tp 2, and sizes between those of the grid.
+  EXPECT_NEAR(to_us(pricer->price(Gemm{3000, 5120, 12800}).time), 2 + 2.0 * 3000 * 5120 * 12800 / 500e6,
+              tolerance);
+  EXPECT_NEAR(to_us(pricer->price(Gemm{7, 5120, 12800}).time),
+              2 + 2 * (5120.0 * 12800 + 7 * (5120 + 12800)) / 2e6, tolerance);
+  EXPECT_NEAR(to_us(pricer->price(Collective{CollectiveKind::all_reduce, Bytes{5e6}, 4}).time), 52,
+              tolerance);
+
+  const test::Ran plan =
+      test::servefit("plan --model Qwen/Qwen3-32B --gpus 4 --isl 1000 --osl 100" + on_tables());
+  EXPECT_EQ(plan.status, 0) << plan.err;
+  const Node again = run().json();
+  for (const Node& table : again.at("tables").items()) EXPECT_EQ(table.at("new_rows").number(), 0);
+}
+
 TEST_F(Collect, ListsWhatItCannotRun) {
   const test::Ran ran = collect("--backend cpu --model deepseek-ai/DeepSeek-V3 --budget 0.001");
   ASSERT_EQ(ran.status, 0) << ran.err;

@@ -1,0 +1,5 @@
+add_library(collect_stand_in MODULE module.cpp)
+target_include_directories(collect_stand_in PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(collect_stand_in PRIVATE -O0)
+add_dependencies(collect_test collect_stand_in)
+target_compile_definitions(collect_test PRIVATE SERVEFIT_SIMULATED_GPUS="$<TARGET_FILE:collect_stand_in>")
