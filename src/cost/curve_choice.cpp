@@ -104,6 +104,17 @@ Transfer transfer_like(const Device& device, const KernelVariant& variant) {
   return transfer_of(device, Collective{static_cast<CollectiveKind>(kind), Bytes{1}, gpus});
 }
 
+bool slower_than_wide(const StoredCurve& curve, const std::vector<StoredCurve>& siblings) {
+  const KernelVariant wide{KernelFamily::experts};
+  if (curve.label.variant.family != wide.family || curve.label.variant == wide) return false;
+  const auto twin = std::ranges::find_if(siblings, [&](const StoredCurve& other) {
+    return other.label.variant == wide && other.label.engine == curve.label.engine;
+  });
+  if (twin == siblings.end()) return false;
+  const CurveSizes sizes = sizes_of(kWeightBoundExperts, {}, {});
+  return curve.parse().time_at(sizes) > kMostNarrowOverWide * twin->parse().time_at(sizes);
+}
+
 }  // namespace
 
 void CurveChoice::note_links(const Device& owner, const KernelVariant& variant) {
@@ -173,7 +184,9 @@ void CurveChooser::consider(const Device& owner, const std::vector<StoredCurve>&
     if (is_transfer(wanted.family) && leaves_first_tier(device_, wanted) != leaves_first_tier(owner, found)) {
       distance += 2 * kOtherDevice;
     }
-    if (distance < best.distance) best = {&owner, &curve, distance};
+    // A user's curves are of the kernels that they run, however slow.
+    if (distance >= best.distance || (&curves != &user_curves_ && slower_than_wide(curve, curves))) continue;
+    best = {&owner, &curve, distance};
   }
 }
 
@@ -212,7 +225,7 @@ void CurveChooser::explain(const KernelVariant& variant, const Match& match,
     notes.insert(fmt::format("{} on {} is scaled from its {} curve.", describe(variant), device_.name,
                              describe(label.variant)));
   } else if (label.engine != options_.engine && !engines_share(variant.family)) {
-    notes.insert(fmt::format("{} has no {} table on {}, so {}'s curve is used.", options_.engine,
+    notes.insert(fmt::format("{} has no usable {} table on {}, so {}'s curve is used.", options_.engine,
                              name_of(variant.family), device_.name, label.engine));
   }
 }

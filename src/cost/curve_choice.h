@@ -21,6 +21,12 @@ struct CurveChoice {
   void note_links(const Device& owner, const KernelVariant& variant);
 };
 
+/// A layer whose time goes on reading its weights. A table in which narrow weights take this much longer than
+/// 16-bit ones has timed a fallback kernel.
+inline constexpr Experts kWeightBoundExperts{
+    .tokens = 64, .hidden = 4096, .width = 1536, .experts = 128, .top_k = 8};
+inline constexpr double kMostNarrowOverWide = 1.4;
+
 /// The devices with built-in curves.
 std::vector<std::string> fitted_devices();
 /// Empty for any other device.

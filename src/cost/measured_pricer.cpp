@@ -130,10 +130,28 @@ class MeasuredPricer : public Pricer {
         const KernelTable::History& history = table->history();
         if (history.replaced > 0)
           notes.insert(replaced_note({name, engine, history.version, variant, history.replaced}));
+        if (slower_than_wide(*table, engine, variant)) {
+          notes.insert(
+              fmt::format("The {} {} table of {} on {} is far slower than its 16-bit one, so it may time a "
+                          "fallback kernel. The built-in curves leave it out.",
+                          engine, history.version, describe(variant), name));
+        }
         return table;
       }
     }
     return nullptr;
+  }
+
+  bool slower_than_wide(const KernelTable& table, const std::string& engine,
+                        const KernelVariant& variant) const {
+    const KernelVariant wide{KernelFamily::experts};
+    if (variant.family != wide.family || variant == wide) return false;
+    const KernelTable* twin = database_.table(engine, wide);
+    if (twin == nullptr) return false;
+    Experts narrow = kWeightBoundExperts;
+    narrow.precision = {variant.stored, variant.compute};
+    const Seconds usual = twin->time_or_zero(database_.device(), kWeightBoundExperts);
+    return usual.value > 0 && table.time_or_zero(database_.device(), narrow) > kMostNarrowOverWide * usual;
   }
 
   PricerOptions options_;

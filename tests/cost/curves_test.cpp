@@ -116,6 +116,23 @@ TEST(BuiltinCurves, AFormatWithoutHardwareIsStoredNarrowAndComputedWide) {
   EXPECT_GT(ratio(8192), 0.95);
 }
 
+TEST(BuiltinCurves, NarrowExpertsAreNeverFarSlowerToReadThanWideOnes) {
+  for (const Device& device : device_catalogue()) {
+    for (const char* engine : {"vllm", "sglang", "trtllm"}) {
+      const auto pricer = make_pricer(device, {.engine = engine});
+      const Experts wide{.tokens = 32, .hidden = 5120, .width = 2048, .experts = 64, .top_k = 4};
+      for (const Precision precision :
+           {Precision{Dtype::fp8, Dtype::fp8}, Precision{Dtype::int4, Dtype::bf16},
+            Precision{Dtype::mxfp4, Dtype::fp8}}) {
+        Experts narrow = wide;
+        narrow.precision = precision;
+        EXPECT_LT(pricer->price(narrow).time / pricer->price(wide).time, 1.5)
+            << device.name << " " << engine << " " << name_of(precision.weights);
+      }
+    }
+  }
+}
+
 TEST(Fitting, RecoversALawFromNoisyRowsWithOutliers) {
   const ToyTables toy;
   std::mt19937 random(5);
