@@ -1,8 +1,8 @@
-// Count time in steps. A slot holds b requests. Each waits w steps for earlier prompts, takes m steps for its
-// n fresh tokens at C a step, and decodes for D steps. New prompts then arrive at r = b / (w + m + D) a step
-// and fill a share u = r n / C of the budget. Arrivals are taken as random, so w = (n / C) u / 2(1 - u), as
-// in an M/D/1 queue; that leaves a quadratic in u. An engine that runs prompts first adds steps for them
-// instead.
+// Count time in steps. A slot holds b requests. Each misses the l steps that are under way or planned, waits
+// w steps for earlier prompts, takes m steps for its n fresh tokens at C a step, and decodes for D steps. New
+// prompts then arrive at r = b / (l + w + m + D) a step and fill a share u = r n / C of the budget. Arrivals
+// are taken as random, so w = (n / C) u / 2(1 - u), as in an M/D/1 queue; that leaves a quadratic in u. An
+// engine that runs prompts first adds steps for them instead.
 //
 // A slot's step holds a prompt with probability p: the share u, plus the part-filled step that ends each run
 // of prompts. A decoding request sees the other requests' prompts, on any slot of its worker:
@@ -56,7 +56,7 @@ MixedPool::MixedPool(const Worker& worker, const Traffic& traffic)
       capacity_(running_limit(worker, traffic) * worker.layout.dp),
       prefill_first_(worker.rules().prefill_first) {}
 
-MixedPool::Queue MixedPool::prompt_queue(double sequences) const {
+MixedPool::Queue MixedPool::prompt_queue(double sequences, double missed) const {
   const double n = loads_.fresh_tokens();
   const double steps = loads_.decode_steps();
   const double others = (sequences - 1) / sequences;
@@ -75,11 +75,11 @@ MixedPool::Queue MixedPool::prompt_queue(double sequences) const {
   const double busy = std::min(sequences - 1, step_tokens_ * steps / (n + width * steps));
   queue.room = loads_.usable(std::max(1.0, step_tokens_ - busy * width));
   queue.chunks = std::ceil(n / queue.room - 1e-9);
-  const double a = queue.room / n * (queue.chunks + steps);
+  const double a = queue.room / n * (missed + queue.chunks + steps);
   const double used =
       2 * sequences / (a + sequences + std::sqrt((a - sequences) * (a - sequences) + 2 * sequences * others));
   queue.arrivals = used * queue.room / n;
-  queue.waits = std::max(0.0, sequences / queue.arrivals - queue.chunks - steps);
+  queue.waits = std::max(0.0, sequences / queue.arrivals - missed - queue.chunks - steps);
   queue.decodes = queue.arrivals * steps;
   return queue;
 }
@@ -122,7 +122,9 @@ Steady MixedPool::at(double clients, int workers, LatencyBreakdown* breakdown) c
   const double present = std::max(1.0, clients / workers);
   const double running = std::min<double>(present, capacity_);
   const Occupancy occupancy(layout_, running);
-  const Queue queue = prompt_queue(occupancy.each);
+  const double under_way = std::min(1.0, running - 1) / 2;
+  const double planned = std::min(1.0, occupancy.each - 1);
+  const Queue queue = prompt_queue(occupancy.each, under_way + planned);
   const double others = (running - 1) / running;
   const double n = loads_.fresh_tokens();
 
@@ -141,8 +143,8 @@ Steady MixedPool::at(double clients, int workers, LatencyBreakdown* breakdown) c
   // planned; then earlier prompts; then its own.
   const Seconds rest = (plain.time * (plain.time / mean_step * (1 - seen.any)) +
                         mixed.time * (mixed.time / mean_step * seen.any)) *
-                           (std::min(1.0, running - 1) / 2) +
-                       mean_step * std::min(1.0, occupancy.each - 1);
+                           under_way +
+                       mean_step * planned;
   MeanLoads::Mix own{.decodes = beside, .stalled = prefill_first_ ? 1.0 : 0.0};
   const double arriving = std::min(queue.room, queue.arrivals * others * n);
   own.prompt_tokens = std::max(n / queue.chunks + arriving * (1 - n / queue.chunks / queue.room),

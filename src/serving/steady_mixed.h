@@ -17,7 +17,7 @@ class MixedPool {
  private:
   struct Queue;
   struct Mixing;
-  Queue prompt_queue(double sequences) const;
+  Queue prompt_queue(double sequences, double missed) const;
   Mixing mixing(const Occupancy& occupancy, const Queue& queue, double others) const;
 
   MeanLoads loads_;

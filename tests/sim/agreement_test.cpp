@@ -40,5 +40,24 @@ TEST(Theory, ClosedLoopsAgreeWithTheEstimate) {
   }
 }
 
+// Classifiers and rerankers: the steps that a new request misses are most of its life.
+TEST(Theory, ShortOutputsAgreeWithTheEstimate) {
+  for (const Engine engine : {Engine::vllm, Engine::trtllm}) {
+    const Fleet fleet{{pool_of(kDense, engine, {})}};
+    for (const int osl : {1, 2, 5}) {
+      for (const int clients : {1, 8, 32}) {
+        const Steady steady = estimate(fleet, {512, osl}, clients);
+        Workload workload = fixed_lengths(512, osl, 40 * clients);
+        workload.clients = clients;
+        workload.stagger = steady.e2e;
+        const SimResult result =
+            simulate(fleet, workload, {.warm_up = 8 * clients, .cool_down = 2 * clients});
+        EXPECT_NEAR(result.requests_per_s / steady.requests_per_s, 1, 0.15)
+            << name_of(engine) << " " << osl << " x " << clients;
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace servefit::test
