@@ -108,6 +108,24 @@ class ResultImporter {
   std::optional<StatedDeployment> stated_;
 };
 
+void warn_of_poor_fit(const CalibrationResult& result, std::vector<std::string>& warnings) {
+  const RowFilter all = [](const Measurement& /*run*/) { return true; };
+  const Score before = result.before.score(all);
+  if (const double ratio = 1 + before.tpot.bias; ratio > 2 || ratio < 0.5) {
+    warnings.push_back(
+        fmt::format("the measured TPOT is {} times the predicted; before you use this calibration, check "
+                    "that the model, formats, device, layout and workers are those of the runs",
+                    format_figure(1 / ratio)));
+  }
+  if (result.left_out.empty()) return;
+  const Score after = result.after.score(all);
+  for (const auto& [name, latency] : {std::pair{"TPOT", &Score::tpot}, std::pair{"TTFT", &Score::ttft}}) {
+    if ((after.*latency).median > (before.*latency).median + 0.05)
+      warnings.push_back(
+          fmt::format("calibration made the left-out {} error larger; add runs at other loads", name));
+  }
+}
+
 Outcome run_calibrate(const CalibrateOptions& options, const Progress& progress) {
   Outcome outcome;
   const auto result =
@@ -134,6 +152,10 @@ CalibrationResult calibrate(const CalibrateOptions& options, std::vector<std::st
     const std::string text = read_text(file, kMaxResultFileSize);
     if (looks_like_serving_run(text)) {
       importer.add(text, file, rows);
+    } else if (trim(text).starts_with('{')) {
+      throw InputError(
+          file +
+          ": not a result of vllm bench serve, SGLang, AIPerf or GuideLLM; give one, or a CSV of runs");
     } else {
       std::ranges::move(parse_measurements(text, file, BadRows::refuse), std::back_inserter(rows));
     }
@@ -152,6 +174,7 @@ CalibrationResult calibrate(const CalibrateOptions& options, std::vector<std::st
   AtomicFile out(options.out);
   CalibrationResult result =
       options.afresh ? calibrate_afresh(replays, progress) : calibrate_locally(replays, *start, progress);
+  if (!options.afresh) warn_of_poor_fit(result, warnings);
   out.write(to_yaml_text(result.calibration));
   out.commit();
   return result;

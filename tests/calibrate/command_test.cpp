@@ -95,5 +95,16 @@ TEST(CalibrateCommand, BadInputLeavesTheOldFile) {
   }
 }
 
+TEST(CalibrateCommand, DoubtsRunsThatCannotBeOfThisDeployment) {
+  const Scratch scratch;
+  const std::string out = " --out " + (scratch.path() / "out.yaml").string();
+  // Reading 16 GB of weights at 3.35 TB/s takes 4.8 ms.
+  const Ran ran =
+      servefit("calibrate " + runs_file(scratch, "a,Qwen/Qwen3-8B,h100_sxm,vllm,1,500,100,1,20,2\n") + out);
+  EXPECT_TRUE(contains(ran.err, "are those of the runs"));
+  const Ran other = servefit("calibrate " + scratch.write("other.json", R"({"benchmarks": 1})") + out);
+  EXPECT_TRUE(contains(other.err, "not a result of"));
+}
+
 }  // namespace
 }  // namespace servefit::test
