@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "api/scenarios.h"
 #include "base/document.h"
@@ -65,6 +66,20 @@ void refuse_overwriting_input(const std::string& html, const Settings& settings)
       if (std::error_code absent; setting.name != "html" && fs::equivalent(html, value, absent))
         throw InputError(
             fmt::format("--html {} is also the file of --{}; choose another name", html, setting.name));
+    }
+  }
+}
+
+void refuse_shared_output(const Flags& flags, const Settings& settings) {
+  std::map<fs::path, std::string> writers;
+  for (const Setting& setting : settings) {
+    const Flag* flag = find_flag(flags, setting.name);
+    if (setting.values.empty() || (setting.name != "html" && (flag == nullptr || !flag->writes))) continue;
+    std::error_code unknown;
+    const fs::path path = fs::weakly_canonical(fs::absolute(setting.values.back(), unknown), unknown);
+    if (const auto [first, fresh] = writers.try_emplace(path, setting.name); !fresh && !path.empty()) {
+      throw InputError(fmt::format("--{} and --{} both write {}; give each its own name", first->second,
+                                   setting.name, setting.values.back()));
     }
   }
 }
@@ -137,6 +152,7 @@ Finished run_command(const Command& command, const Settings& given, const Progre
   Settings settings = overlaid(file.shared, given);
   set_flags(shared, settings);
   refuse_overwriting_input(options.html, settings);
+  refuse_shared_output(all, settings);
 
   Finished run{.form = form_of(options)};
   if (file.scenarios.empty()) {

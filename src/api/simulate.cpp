@@ -72,6 +72,9 @@ void check_simulate_flags(const SimulateOptions& options, const Workload& worklo
   if (simulation.routing == Routing::prefix_aware && (!workload.trace || workload.trace->block_ids.empty())) {
     throw InputError("--routing prefix-aware needs a trace with prefix ids; give one, or another routing");
   }
+  if (!simulation.prefix_cache && (!workload.trace || workload.trace->block_ids.empty())) {
+    throw InputError("--no-prefix-cache needs a trace with prefix ids; give one, or drop it");
+  }
   if (!options.workload_file.empty() && workload.clients > 0) {
     throw InputError("--export-workload needs arrival times, which a closed loop lacks; give --rate");
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/text.h"
@@ -195,21 +196,41 @@ void add_deployment(Page& page, const Deployment& d, int judged_prompt) {
 }
 
 void add_assumptions(Page& page, const Deployment& d) {
-  const Platform& platform = d.platform();
+  add_assumptions(page, d.fleet, d.fault ? "" : "basis: " + describe_basis(d));
+}
+
+void add_assumptions(Page& page, const Fleet& fleet, const std::string& more) {
+  const Platform& platform = *fleet.pools.front().platform;
   std::string text = fmt::format("Assumes {} weights, {} KV cache, memory fraction {}",
                                  name_of(platform.traits().bulk.weights), name_of(platform.model().kv_cache),
-                                 of_each_pool(d.fleet, " and ", [](const Worker& pool) {
+                                 of_each_pool(fleet, " and ", [](const Worker& pool) {
                                    return fmt::format("{}", pool.memory_fraction);
                                  }));
   if (const Speculation guess = platform.speculation(); guess.draft > 0) {
     text += fmt::format(", {} draft tokens at acceptance {}", guess.draft, guess.acceptance);
   }
-  text += ", " + of_each_pool(d.fleet, " and ", describe_price);
-  if (!d.fault) text += "; basis: " + describe_basis(d);
+  text += ", " + of_each_pool(fleet, " and ", describe_price);
+  if (!more.empty()) text += "; " + more;
   page.add(Paragraph{text + ".", Paragraph::Tone::note});
+  if (platform.model().attention == Dtype::fp8) {
+    page.add(Paragraph{
+        "Measured attention kernels compute as the cache's format lets them, so --attention fp8 changes "
+        "only their roofline; --kv-cache fp8 selects the 8-bit kernels.",
+        Paragraph::Tone::note});
+  }
+
+  const auto foreign = [](const Worker& pool) {
+    const std::string& vendor = pool.platform->device().vendor;
+    return !vendor.empty() && vendor != "nvidia";
+  };
+  if (platform.engine() == Engine::trtllm && std::ranges::any_of(fleet.pools, foreign)) {
+    page.add(
+        Paragraph{"TensorRT-LLM runs only on NVIDIA GPUs, so this cannot be deployed; use another --engine.",
+                  Paragraph::Tone::warning});
+  }
 
   std::vector<std::string> said;
-  for (const Worker& pool : d.fleet.pools) {
+  for (const Worker& pool : fleet.pools) {
     for (const std::string& note : pool.platform->pricer().notes()) {
       if (std::find(said.begin(), said.end(), note) != said.end()) continue;
       page.add(Paragraph{said.emplace_back(note), Paragraph::Tone::note});

@@ -24,6 +24,8 @@ std::string format_usd(std::optional<double> usd);
 void add_deployment(Page& page, const Deployment& deployment, int judged_prompt = 0);
 /// Formats, memory fraction, basis and prices, and what the pricer has to say.
 void add_assumptions(Page& page, const Deployment& deployment);
+/// The same with `more`, if any, in place of the basis.
+void add_assumptions(Page& page, const Fleet& fleet, const std::string& more);
 
 Page deployment_page(const Deployment& deployment, bool explain);
 

@@ -1,13 +1,12 @@
 #include "report/simulation.h"
 
-#include <fmt/core.h>
-
-#include <set>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "report/deployment.h"
 #include "report/simulation_summary.h"
 #include "report/trace.h"
+#include "serving/interval.h"
 
 namespace servefit {
 namespace {
@@ -24,6 +23,23 @@ double cache_hit_rate(const SimResult& result) {
   return result.completed > 0
              ? static_cast<double>(result.cached_tokens) / static_cast<double>(result.input_tokens)
              : Spread::kUnknown;
+}
+
+// As for a deployment, a prefill pool alone is priced by its prompt tokens.
+std::optional<double> simulated_usd_per_million(const Simulated& run) {
+  const SimResult& result = run.result;
+  const auto hourly = run.fleet.usd_per_hour();
+  if (!hourly || result.completed == 0) return {};
+  const double mean_prompt = static_cast<double>(result.input_tokens) / static_cast<double>(result.completed);
+  const double tokens_per_s =
+      run.fleet.mode() == "prefill" ? result.requests_per_s * mean_prompt : result.tokens_per_s;
+  if (!(tokens_per_s > 0)) return {};
+  return *hourly / 3600 / tokens_per_s * 1e6;
+}
+
+std::vector<std::string> simulated_extrapolations(const Simulated& run) {
+  const std::int64_t mean_prompt = run.result.input_tokens / std::max<std::int64_t>(1, run.result.completed);
+  return confidence_of(run.fleet, static_cast<int>(mean_prompt)).extrapolated;
 }
 
 Node simulated_pools_json(const Simulated& run) {
@@ -68,6 +84,11 @@ Facts simulation_facts(const Simulated& run) {
        {"Throughput", fmt::format("{} req/s, {} tokens/s, {} tokens/s a GPU",
                                   format_figure(result.requests_per_s), format_figure(result.tokens_per_s),
                                   format_figure(result.tokens_per_s / run.fleet.gpus()))}}};
+  if (const auto usd = simulated_usd_per_million(run)) {
+    facts.rows.emplace_back(
+        "Cost", fmt::format("{} an hour, {} per million {}tokens", format_usd(run.fleet.usd_per_hour()),
+                            format_usd(usd), run.fleet.mode() == "prefill" ? "prompt " : ""));
+  }
   if (has_limits(run.options)) {
     facts.rows.emplace_back(
         "Goodput", fmt::format("{} req/s; {} of requests are within all limits",
@@ -97,15 +118,6 @@ Table simulated_pools_table(const Simulated& run) {
                           shown_share(found.mean_kv_use), shown_share(found.peak_kv_use)});
   }
   return table;
-}
-
-void add_pricer_notes(Page& page, const Fleet& fleet) {
-  std::set<std::string> said;
-  for (const Worker& pool : fleet.pools) {
-    for (const std::string& note : pool.platform->pricer().notes()) {
-      if (said.insert(note).second) page.add(Paragraph{note, Paragraph::Tone::note});
-    }
-  }
 }
 
 void add_timeline_charts(Page& page, const SimResult& result) {
@@ -171,6 +183,9 @@ Node simulation_json(const Simulated& run) {
                     {"requests_per_s", result.requests_per_s},
                     {"tokens_per_s", result.tokens_per_s},
                     {"tokens_per_s_per_gpu", result.tokens_per_s / run.fleet.gpus()},
+                    {"usd_per_hour", run.fleet.usd_per_hour()},
+                    {"usd_per_million_tokens", simulated_usd_per_million(run)},
+                    {"extrapolated", Node::list_of(simulated_extrapolations(run))},
                     {"goodput_per_s", result.goodput_per_s},
                     {"within_limits", result.within_limits},
                     {"limits_held", has_limits(run.options) ? Node(result.holds) : Node()},
@@ -201,7 +216,9 @@ Page simulation_page(const Simulated& run, bool full, bool timeline) {
   page.add(simulated_pools_table(run));
   if (full) add_latency_distributions(page, run);
   if ((full || timeline) && result.timeline.size() > 1) add_timeline_charts(page, result);
-  add_pricer_notes(page, run.fleet);
+  const std::vector<std::string> beyond = simulated_extrapolations(run);
+  add_assumptions(page, run.fleet,
+                  beyond.empty() ? "" : fmt::format("extrapolated: {}", fmt::join(beyond, ", ")));
   return page;
 }
 

@@ -102,5 +102,26 @@ TEST(SimulateCommand, WhatCannotRunIsRefusedWithItsCause) {
   EXPECT_TRUE(contains(large.json().at("reason").text(), "no KV cache"));
 }
 
+TEST(SimulateCommand, StatesItsCostAndWhatItAssumes) {
+  const std::string load = " --isl 100 --osl 50 --rate 2 --requests 100";
+  const Node json = simulate_8b("--workers 2 --price 1.8 --json" + load).json();
+  EXPECT_NEAR(json.at("usd_per_million_tokens").number(), 0.001 * json.at("duration_s").number() / 0.005,
+              1e-6);
+  const Ran ran =
+      servefit("simulate --model Llama-3.1-8B --device mi300x --engine trtllm --attention fp8" + load);
+  for (const char* part : {"Assumes bf16 weights", "extrapolated:", "only on NVIDIA", "--attention fp8"})
+    EXPECT_TRUE(contains(ran.out, part));
+}
+
+TEST(SimulateCommand, RefusesFlagsThatWouldComeToNothing) {
+  const Scratch scratch;
+  const std::string load = "--isl 100 --osl 50 --rate 2 ";
+  const Ran clash = simulate_8b(load + "--requests-csv " + (scratch.path() / "a").string() + " --html " +
+                                (scratch.path() / "./a").string());
+  EXPECT_TRUE(contains(clash.err, "both write"));
+  EXPECT_TRUE(fs::is_empty(scratch.path()));
+  EXPECT_TRUE(contains(simulate_8b(load + "--no-prefix-cache").err, "needs a trace with prefix ids"));
+}
+
 }  // namespace
 }  // namespace servefit::test
