@@ -1,0 +1,79 @@
+// Feeds the reader that $SERVEFIT_FUZZ names. Any bytes must give an InputError, or a result that prints.
+#include <cstdlib>
+#include <fstream>
+#include <map>
+
+#include "api/run.h"
+#include "base/document.h"
+#include "base/error.h"
+#include "calibrate/measurement.h"
+#include "cost/curve_file.h"
+#include "exec/graph_file.h"
+#include "gate/config.h"
+#include "results/number_array.h"
+#include "tables/parquet.h"
+#include "tables/table_file.h"
+
+namespace servefit {
+namespace {
+
+using Reader = std::function<void(const fs::path&)>;
+
+Reader command_on(const char* name, const char* flag) {
+  return [=](const fs::path& file) {
+    const Finished finished = run_by_name(name, {{flag, {file.string()}}}, {});
+    parse_json(finished.printed(OutputForm::json), "output");
+    finished.printed(OutputForm::text);
+  };
+}
+
+void check_whole(const DataColumns& table) {
+  for (const DataColumn& column : table.columns) {
+    if ((column.is_text ? column.codes.size() : column.numbers.size()) != table.rows) std::abort();
+    for (const std::uint32_t code : column.codes) {
+      if (code >= column.words.size()) std::abort();
+    }
+  }
+}
+
+std::string text_of(const fs::path& file) { return read_text(file, kMaxDocumentSize); }
+
+void read_curves(const fs::path& file) {
+  const std::string text = text_of(file);
+  for (const StoredCurve& curve : index_curves(text, "input")) curve.parse();
+}
+
+// For each target, the name that its input gets, and its reader.
+const std::map<std::string, std::pair<const char*, Reader>> kTargets = {
+    {"array", {"input", read_number_array}},
+    {"calibration", {"input.yaml", load_calibration}},
+    {"capture", {"input", command_on("qualify read", "file")}},
+    {"curves", {"input", read_curves}},
+    {"device", {"input.yaml", command_on("devices", "names")}},
+    {"gate", {"input.yaml", [](const fs::path& file) { gate::read_config(file, {}); }}},
+    {"graph", {"input.json", [](const fs::path& file) { exec::parse_graph(read_document(file)); }}},
+    {"model", {"config.json", command_on("model", "name")}},
+    {"parquet",
+     {"input",
+      [](const fs::path& file) { check_whole(parse_parquet(read_bytes(file, kMaxDocumentSize), "input")); }}},
+    {"results", {"input", command_on("gate read", "file")}},
+    {"runs",
+     {"input", [](const fs::path& file) { parse_measurements(text_of(file), "input", BadRows::keep); }}},
+    {"table", {"input.txt", [](const fs::path& file) { check_whole(read_table_file(file)); }}},
+    {"trace", {"input", command_on("trace", "file")}},
+};
+
+}  // namespace
+}  // namespace servefit
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  static const auto& target = servefit::kTargets.at(std::getenv("SERVEFIT_FUZZ"));
+  static const auto file = std::filesystem::temp_directory_path() / target.first;
+  std::ofstream(file, std::ios::binary).write(data, static_cast<std::streamsize>(size));
+  try {
+    target.second(file);
+  } catch (const servefit::InputError&) {
+    return 0;
+  }
+  return 0;
+}
