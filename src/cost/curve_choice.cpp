@@ -213,7 +213,7 @@ void CurveChooser::explain(const KernelVariant& variant, const Match& match,
                            std::set<std::string>& notes) const {
   const CurveLabel& label = match.curve->label;
   if (name_key(label.device) != name_key(device_.name)) {
-    const bool unmeasured = own_name_.empty() && user_curves_.empty();
+    const bool unmeasured = own_name_.empty() && user_curves_.empty() && !is_transfer(variant.family);
     notes.insert(
         fmt::format("{} has no measured {}, so it borrows the efficiencies of {}.", device_.name,
                     unmeasured ? "kernels" : std::string(name_of(variant.family)) + " kernel of this size",

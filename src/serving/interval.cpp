@@ -9,15 +9,24 @@
 #include "base/text.h"
 
 namespace servefit {
+namespace {
+
+// All but three fitted runs were on NVIDIA's GPUs. Of the 21 times that we have from other vendors' devices,
+// nine in ten took at most about twice the prediction.
+constexpr double kOtherVendorsHigh = 2;
+
+bool is_unmeasured(const Platform& platform, Facet facet, const std::vector<std::string>& known) {
+  return std::ranges::find(known, platform.facet(facet)) == known.end();
+}
+
+}  // namespace
 
 std::vector<std::string> extrapolations(const Platform& platform, const Layout& layout, int prompt_tokens,
                                         const MeasuredRange& range) {
-  const auto lacks = [&](const std::vector<std::string>& known, Facet facet) {
-    return std::find(known.begin(), known.end(), platform.facet(facet)) == known.end();
-  };
   std::vector<std::string> found;
-  if (lacks(range.generations, Facet::generation)) found.push_back("the device " + platform.device().name);
-  if (lacks(range.attention, Facet::attention))
+  if (is_unmeasured(platform, Facet::generation, range.generations))
+    found.push_back("the device " + platform.device().name);
+  if (is_unmeasured(platform, Facet::attention, range.attention))
     found.push_back(platform.facet(Facet::attention) + " attention");
   if (layout.pp > 1 && !range.pipeline) found.emplace_back("pipeline stages");
   if (layout.cp > 1) found.emplace_back("context parallelism");
@@ -54,9 +63,15 @@ Confidence confidence_of(const Fleet& fleet, int prompt_tokens, const Calibratio
     }
   }
   const Worker& first = fleet.pools.front();
-
   confidence.bands = widened(first.role == Role::both ? calibration.aggregated : calibration.disaggregated,
                              confidence.extrapolated.size());
+  for (const Worker& pool : fleet.pools) {
+    if (pool.platform->device().vendor == "nvidia" ||
+        !is_unmeasured(*pool.platform, Facet::generation, calibration.range.generations))
+      continue;
+    for (ErrorBand* band : {&confidence.bands.ttft, &confidence.bands.tpot})
+      band->high = std::max(band->high, kOtherVendorsHigh);
+  }
   return confidence;
 }
 

@@ -74,6 +74,18 @@ TEST(Interval, WidensWithEachThingThatWasNotMeasured) {
   EXPECT_NEAR(outside.bands.ttft.low, 0.25, 1e-9);
 }
 
+TEST(Interval, AllowsTwiceTheTimeOnOtherVendorsDevices) {
+  const auto reach = [](const std::string& device) {
+    const Node json =
+        servefit("estimate --json --model Qwen3-8B --isl 500 --osl 50 --concurrency 4 --device " + device)
+            .json();
+    return json.at("tpot_high_ms").number() / json.at("tpot_ms").number();
+  };
+  EXPECT_LT(reach("h100_sxm"), reach("l40s"));
+  EXPECT_LT(reach("l40s"), 1.5);
+  EXPECT_NEAR(reach("mi300x"), 2, 1e-6);
+}
+
 TEST(Release, OnlyNumbersAndDatesCount) {
   const auto year = [](const char* version) { return release_year(Engine::sglang, version); };
   EXPECT_LT(year("0.4.9"), year("v0.4.10.post2"));
