@@ -163,7 +163,7 @@ class Collector {
   /// Counts the shape's row, if the folder has it.
   bool tally(const Shape& shape, bool fresh) {
     const RowKey key = row_key(shape);
-    const std::optional<Measurement> row = journal_.find(key);
+    const std::optional<KernelTiming> row = journal_.find(key);
     if (!row) return false;
     Collection::Table& table = tables_[key.table];
     table.name = key.table;

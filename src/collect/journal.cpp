@@ -187,19 +187,19 @@ Journal::Rows& Journal::rows_like(const RowKey& key) {
       return static_cast<int>(csv.integer(results + column, 0, 1 << 30));
     };
     place->second.emplace(joined_cells(row),
-                          Measurement{milliseconds(csv.number(results, 1e-9, 1e9)), csv.number(results + 1),
-                                      count(2), count(3), count(4) != 0, count(5) != 0});
+                          KernelTiming{milliseconds(csv.number(results, 1e-9, 1e9)), csv.number(results + 1),
+                                       count(2), count(3), count(4) != 0, count(5) != 0});
   }
   return place->second;
 }
 
-std::optional<Measurement> Journal::find(const RowKey& key) {
+std::optional<KernelTiming> Journal::find(const RowKey& key) {
   const Rows& rows = rows_like(key);
   const auto found = rows.find(joined_cells(key));
   return found == rows.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Journal::add(const RowKey& key, const Measurement& m) {
+void Journal::add(const RowKey& key, const KernelTiming& m) {
   rows_like(key).emplace(joined_cells(key), m);
   const fs::path file = file_of(key.table);
   CsvWriter csv;

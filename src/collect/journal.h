@@ -30,13 +30,13 @@ class Journal {
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
 
-  std::optional<Measurement> find(const RowKey& key);
-  void add(const RowKey& key, const Measurement& measurement);
+  std::optional<KernelTiming> find(const RowKey& key);
+  void add(const RowKey& key, const KernelTiming& measurement);
   /// Rewrites collection_meta.yaml.
   void mark(bool complete) const;
 
  private:
-  using Rows = std::map<std::string, Measurement>;
+  using Rows = std::map<std::string, KernelTiming>;
 
   fs::path file_of(const std::string& table) const {
     return folder_ / (table == kPeaksTable ? table + ".csv" : table + "_perf.txt");

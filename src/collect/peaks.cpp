@@ -37,7 +37,7 @@ std::vector<Shape> Peaks::probes(const exec::DeviceInfo& device) {
   return shapes;
 }
 
-void Peaks::add(const Shape& shape, const Measurement& measurement) {
+void Peaks::add(const Shape& shape, const KernelTiming& measurement) {
   if (const auto* sum = std::get_if<Collective>(&shape)) {
     link_ = std::max(
         link_, BytesPerSecond{sum->size.value * 2 * (sum->gpus - 1) / sum->gpus / measurement.time.value});

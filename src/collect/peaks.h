@@ -14,7 +14,7 @@ class Peaks {
   /// Large shapes that come near the peaks of a CPU or GPU.
   static std::vector<Shape> probes(const exec::DeviceInfo& device);
 
-  void add(const Shape& shape, const Measurement& measurement);
+  void add(const Shape& shape, const KernelTiming& measurement);
   /// Keeps the better of these and an earlier collection's.
   void add(const Device& earlier);
 

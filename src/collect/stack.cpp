@@ -96,7 +96,7 @@ std::string stack_refusal(const Model& model) {
 LayerStack::LayerStack(const std::shared_ptr<exec::Backend>& backend, const Model& model)
     : model_(model), tensors_(backend) {}
 
-Measurement LayerStack::measure(const StackLoad& load, const StoppingRule& rule) {
+KernelTiming LayerStack::measure(const StackLoad& load, const StoppingRule& rule) {
   provide(tensors_, "x", {load.sequences, load.tokens, model_.hidden});
   exec::Graph graph;
   for (std::size_t index = 0; index < model_.layers.size(); ++index) {

@@ -23,7 +23,7 @@ class LayerStack {
   LayerStack(const std::shared_ptr<exec::Backend>& backend, const Model& model);
 
   /// The time of one step. Throws OutOfMemory.
-  Measurement measure(const StackLoad& load, const StoppingRule& rule);
+  KernelTiming measure(const StackLoad& load, const StoppingRule& rule);
 
  private:
   const Model& model_;

@@ -213,10 +213,10 @@ bool StoppingRule::is_met(std::span<const double> samples) const {
          noise_of(samples) <= error * std::sqrt(static_cast<double>(samples.size()));
 }
 
-Measurement take_samples(const std::function<exec::Timing()>& sample, const StoppingRule& rule,
-                         const std::function<void(Seconds)>& pause) {
+KernelTiming take_samples(const std::function<exec::Timing()>& sample, const StoppingRule& rule,
+                          const std::function<void(Seconds)>& pause) {
   constexpr std::size_t kMostSamples = 2000;
-  Measurement result;
+  KernelTiming result;
   std::vector<double> kept;
   for (int in_a_row = 0; !rule.is_met(kept) && kept.size() < kMostSamples;) {
     const exec::Timing timing = sample();
@@ -237,13 +237,13 @@ Measurement take_samples(const std::function<exec::Timing()>& sample, const Stop
   return result;
 }
 
-Measurement take_samples(const std::function<exec::Timing()>& sample, const StoppingRule& rule) {
+KernelTiming take_samples(const std::function<exec::Timing()>& sample, const StoppingRule& rule) {
   return take_samples(sample, rule, [](Seconds time) {
     std::this_thread::sleep_for(std::chrono::duration<double>(time.value));
   });
 }
 
-Measurement measure_shape(Ranks ranks, const Shape& shape, const StoppingRule& rule) {
+KernelTiming measure_shape(Ranks ranks, const Shape& shape, const StoppingRule& rule) {
   const Bytes footprint = footprint_of(shape);
   const Bytes touched =
       std::holds_alternative<Experts>(shape) ? std::min(footprint, work_of(shape).traffic) : footprint;
@@ -278,7 +278,7 @@ Measurement measure_shape(Ranks ranks, const Shape& shape, const StoppingRule& r
     for (std::int64_t group = 0; group < groups && spent < rule.least_time; ++group)
       spent += sample().elapsed;
   }
-  Measurement result = take_samples(sample, rule);
+  KernelTiming result = take_samples(sample, rule);
   result.time = result.time / static_cast<double>(calls * repeats);
   result.cold = wanted <= kMostCopies;
   return result;

@@ -27,7 +27,7 @@ struct StoppingRule {
   bool is_met(std::span<const double> samples) const;
 };
 
-struct Measurement {
+struct KernelTiming {
   Seconds time;      ///< the median
   double noise = 0;  ///< the samples' standard deviation, as a share of their mean
   int samples = 0;
@@ -38,9 +38,9 @@ struct Measurement {
 
 /// Calls `sample` until the rule is met. A sample below three quarters of the normal pace is dropped, and
 /// followed by a `pause`.
-Measurement take_samples(const std::function<exec::Timing()>& sample, const StoppingRule& rule,
-                         const std::function<void(Seconds)>& pause);
-Measurement take_samples(const std::function<exec::Timing()>& sample, const StoppingRule& rule);
+KernelTiming take_samples(const std::function<exec::Timing()>& sample, const StoppingRule& rule,
+                          const std::function<void(Seconds)>& pause);
+KernelTiming take_samples(const std::function<exec::Timing()>& sample, const StoppingRule& rule);
 
 /// The device has no kernel or no room for one shape.
 struct ShapeRefused : Unavailable {
@@ -48,6 +48,6 @@ struct ShapeRefused : Unavailable {
 };
 
 /// The time of one call. A collective takes all its ranks, and other shapes one. Throws ShapeRefused.
-Measurement measure_shape(Ranks ranks, const Shape& shape, const StoppingRule& rule);
+KernelTiming measure_shape(Ranks ranks, const Shape& shape, const StoppingRule& rule);
 
 }  // namespace servefit
