@@ -126,7 +126,12 @@ std::string subject_of(const RunRecord& run, const GpuRecord& gpu) {
 std::vector<std::string> findings_of(const RunRecord& run, const Verdict& verdict) {
   Sentences all;
   explain_overall(run, verdict, all);
-  for (std::size_t i = 0; i < run.gpus.size(); ++i) explain_gpu(run, run.gpus[i], verdict.gpus[i], all);
+  for (const bool failed : {true, false}) {
+    for (std::size_t i = 0; i < run.gpus.size(); ++i) {
+      if ((verdict.gpus[i].status == Status::failed) == failed)
+        explain_gpu(run, run.gpus[i], verdict.gpus[i], all);
+    }
+  }
   explain_server(run, verdict, all);
   Sentences once;
   for (std::string& sentence : all) {

@@ -120,9 +120,7 @@ void add_telemetry_charts(const FinishedRun& run, Page& page) {
       }
       if (!series.points.empty()) chart.series.push_back(std::move(series));
     }
-    if (chart.series.empty()) continue;
-    page.add(Heading{label});
-    page.add(std::move(chart));
+    if (!chart.series.empty()) page.add(std::move(chart));
   }
 }
 

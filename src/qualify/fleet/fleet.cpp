@@ -164,9 +164,10 @@ void conclude(Fleet& fleet) {
   if (std::any_of(fleet.nodes.begin(), fleet.nodes.end(),
                   [](const FleetNode& node) { return node.setting.starts_with("cpu"); }))
     findings.emplace_back("Runs with the CPU back end tested no GPU.");
-  for (auto node = fleet.nodes.rbegin(); node != fleet.nodes.rend(); ++node) {
-    for (const std::string& finding : node->findings)
-      findings.push_back(fmt::format("{}: {}", node->name, finding));
+  for (std::size_t rank = fleet.nodes.size(); rank > 0; --rank) {
+    const FleetNode& node = fleet.nodes[rank - 1];
+    for (const std::string& finding : node.findings)
+      findings.push_back(fmt::format("{}: {}", node.name, finding));
   }
   fleet.findings = std::move(findings);
   fleet.status = fleet.nodes.empty() ? Status::failed : fleet.nodes.back().status;

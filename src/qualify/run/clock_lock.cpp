@@ -119,13 +119,13 @@ void ClockLock::apply() {
 void ClockLock::restore() {
   if (claim_ < 0) return;
   std::vector<std::string> left;
-  for (auto what = to_undo_.rbegin(); what != to_undo_.rend(); ++what) {
+  for (const std::string& what : std::vector<std::string>(to_undo_.rbegin(), to_undo_.rend())) {
     bool ignored = false;
-    const Change undone = change(*what, {}, ignored);
+    const Change undone = change(what, {}, ignored);
     if (undone.outcome == "applied" || undone.outcome == "unsupported") continue;
-    left.insert(left.begin(), *what);
+    left.insert(left.begin(), what);
     for (Change& made : gpu_.changes) {
-      if (made.what == *what) made.restore_error = undone.detail;
+      if (made.what == what) made.restore_error = undone.detail;
     }
   }
   to_undo_ = left;
