@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/document.h"
+#include "base/error.h"
 #include "qualify/codec.h"
+#include "qualify/quick_json.h"
 
 namespace servefit::qualify {
 namespace {
@@ -144,8 +146,13 @@ RunRecord parse_run(const Node& document) {
 RunRecord read_run(const fs::path& path) {
   std::error_code ignored;
   const fs::path file = fs::is_directory(path, ignored) ? path / kResultFileName : path;
-  constexpr std::array<std::string_view, 2> judged = {"scores", "precisions"};
-  return parse_run(parse_json(read_text(file, kMaxDocumentSize), file.string(), {.skipped_keys = judged}));
+  const std::string text = read_text(file, kMaxDocumentSize);
+  try {
+    if (const std::optional<Node> document = parse_quickly(text)) return parse_run(*document);
+  } catch (const InputError&) {
+    // It is thrown again below, with its line.
+  }
+  return parse_run(parse_json(text, file.string()));
 }
 
 std::vector<RunMetric> run_metrics(const RunRecord& run) {
