@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -6,6 +7,8 @@
 
 namespace servefit {
 namespace {
+
+constexpr std::array<std::string_view, 3> kNotFinite = {"Infinity", "-Infinity", "NaN"};
 
 // Blanks out what Python and editors write but JSON lacks: comments, trailing commas, Infinity and NaN.
 std::string strict_json(std::string_view text) {
@@ -28,9 +31,11 @@ std::string strict_json(std::string_view text) {
         while (length < text.size() && text[length] != '"') length += text[length] == '\\' ? 2 : 1;
         length = std::min(length + 1, text.size());
       }
+      while (c >= '0' && c <= '9' && length < text.size() && text[length] >= '0' && text[length] <= '9')
+        ++length;
       std::string_view token = text.substr(0, length);
-      for (const std::string_view word : {"Infinity", "-Infinity", "NaN"}) {
-        if (!text.starts_with(word)) continue;
+      for (const std::string_view word : kNotFinite) {
+        if (c != word[0] || !text.starts_with(word)) continue;
         length = word.size();
         token = "null";
       }

@@ -52,10 +52,10 @@ class NodeBuilder {
     }
     if (!parent.key) fail("a key must be plain text");
     std::string name = *std::exchange(parent.key, std::nullopt);
-    const auto [earlier, fresh] = parent.index.try_emplace(name, parent.index.size());
-    if (fresh) {
+    const std::size_t earlier = parent.place_of(name);
+    if (earlier == parent.node.fields().size()) {
       parent.node.append(std::move(name), std::move(value));
-    } else if (to_json_text(parent.node.fields()[earlier->second], 0) != to_json_text(value, 0)) {
+    } else if (to_json_text(parent.node.fields()[earlier], 0) != to_json_text(value, 0)) {
       fail(quote(name) + " is given twice with different values; keep one");
     }
   }
@@ -83,7 +83,17 @@ class NodeBuilder {
   struct Open {
     Node node;
     std::optional<std::string> key;
-    std::unordered_map<std::string, std::size_t> index;
+    std::unordered_map<std::string, std::size_t> index;  ///< of the fields past the first few
+
+    /// Of a field, or where a new one will go.
+    std::size_t place_of(const std::string& name) {
+      constexpr std::size_t few = 16;
+      const std::vector<Node>& fields = node.fields();
+      for (std::size_t i = 0; i < std::min(few, fields.size()); ++i) {
+        if (fields[i].key() == name) return i;
+      }
+      return fields.size() < few ? fields.size() : index.try_emplace(name, fields.size()).first->second;
+    }
   };
 
   std::shared_ptr<const std::string> file_;
