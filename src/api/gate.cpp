@@ -9,6 +9,7 @@
 #include "api/gate_parts.h"
 #include "base/builtin.h"
 #include "base/error.h"
+#include "gate/measurements.h"
 #include "report/gate.h"
 
 namespace servefit::gate {
@@ -89,7 +90,7 @@ Command gate_read_command() {
     file.positional = file.required = true;
   };
   const auto run = [](const OneFile& options, const Progress& /*progress*/) {
-    const auto file = std::make_shared<const ResultFile>(read_result_file(options.file));
+    const auto file = std::make_shared<const ResultFile>(read_measurements(options.file));
     Outcome outcome{.json = [file] { return file_json(*file); },
                     .page = [file](bool /*full*/) { return file_page(*file); },
                     .records = [file] { return records_of(file_json(*file).at("metrics")); }};

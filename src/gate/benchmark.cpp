@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "gate/measurements.h"
 #include "stats/random.h"
 
 namespace servefit::gate {
@@ -124,7 +125,7 @@ class Case {
     if (step_.result.empty()) return {.rows = {printed_row(step_, ran)}};
     if (!fs::exists(ran.result))
       throw StepEnd{StepState::error, fmt::format("the {} wrote no {}", name_of(side), step_.result)};
-    ResultFile file = read_result_file(collect_result(ran, call));
+    ResultFile file = read_measurements(collect_result(ran, call));
     for (ResultRow& row : file.rows) {
       row.name = workspace_.without_folder(row.name, side);
       for (WorkParameter& work : row.work) work.value = workspace_.without_folder(work.value, side);

@@ -8,35 +8,22 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "gate/measurements.h"
 
 namespace servefit::gate {
 namespace {
-
-std::set<fs::path> result_files_in(const fs::path& folder) {
-  std::set<fs::path> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string extension = lower(entry.path().extension().string());
-    if (extension == ".json" || extension == ".jsonl" || extension == ".csv") files.insert(entry.path());
-  }
-  // AIPerf, for one, saves each run in both forms.
-  std::erase_if(files, [&](fs::path file) {
-    return file.extension() == ".csv" && files.contains(file.replace_extension(".json"));
-  });
-  if (files.empty())
-    throw InputError(folder.string() + ": no .json, .jsonl or .csv file here; name a result file");
-  return files;
-}
 
 ResultFile read_side(const std::vector<fs::path>& paths) {
   std::vector<ResultFile> files;
   std::set<fs::path> seen;
   for (const fs::path& path : paths) {
     std::error_code no_such;
-    for (const fs::path& file : fs::is_directory(path, no_such) ? result_files_in(path) : std::set{path}) {
+    for (const fs::path& file :
+         fs::is_directory(path, no_such) ? measurement_files(path) : std::vector{path}) {
       const fs::path real = fs::canonical(file, no_such);
       if (!no_such && !seen.insert(real).second)
         throw InputError(file.string() + ": given twice for one side, but it is only one run; drop one");
-      files.push_back(read_result_file(file));
+      files.push_back(read_measurements(file));
       if (files.back().tests)
         throw InputError(file.string() +
                          ": a test report has no speeds to compare; `gate read` shows its counts");

@@ -19,8 +19,10 @@
 namespace servefit::gate {
 namespace {
 
-constexpr std::array<std::pair<double, std::string_view>, 3> kDurationClasses = {
-    {{50, "calls under 50 us"}, {1000, "calls under 1 ms"}, {HUGE_VAL, "longer calls"}}};
+constexpr std::array<std::pair<double, std::string_view>, 2> kDurationCuts = {
+    {{50, "50 us"}, {1000, "1 ms"}}};
+// A cut that would leave fewer shapes on either side is not made.
+constexpr std::ptrdiff_t kLeastShapes = 12;
 
 // A lone file may not say its device. This one computes in every format, so kernels keep the file's names.
 constexpr std::string_view kAnyFormatDevice = "b200_sxm";
@@ -118,37 +120,49 @@ struct ShapeCounts {
   std::size_t lone = 0;
 };
 
+struct TimedShape {
+  const Shape* shape = nullptr;
+  Both<double> us;
+
+  double ratio() const { return us.candidate / us.baseline; }
+};
+
+Row class_row(const std::string& name, std::span<const TimedShape> shapes, std::string_view from,
+              std::string_view to) {
+  Row row{.name = name, .metric = fmt::format("calls of {} to {}", from, to), .unit = "us", .paired = true};
+  if (from.empty()) row.metric = to.empty() ? "all calls" : fmt::format("calls of 0 to {}", to);
+  if (to.empty() && !from.empty()) row.metric = fmt::format("calls over {}", from);
+  for (const TimedShape& timed : shapes) {
+    for (const Side side : kSides) row.samples[side].push_back(timed.us[side]);
+  }
+  const TimedShape worst = std::ranges::max(shapes, {}, &TimedShape::ratio);
+  row.reason = fmt::format("worst at {}: {:+.0f}%", describe(*worst.shape), 100 * (worst.ratio() - 1));
+  return row;
+}
+
 void add_kernel_rows(const std::string& name, const KernelRows& baseline, const KernelRows& candidate,
                      std::vector<Row>& rows, ShapeCounts& counts) {
-  std::array<Row, kDurationClasses.size()> classes;
-  std::array<double, kDurationClasses.size()> worst{};
-  std::size_t shared = 0;
+  std::vector<TimedShape> shapes;
   for (const auto& [key, before] : baseline) {
-    const auto after = candidate.find(key);
-    if (after == candidate.end()) continue;
-    ++shared;
-    const Both<double> us{to_us(before.time), to_us(after->second.time)};
-    std::size_t at = 0;
-    while (at + 1 < classes.size() && std::sqrt(us.baseline * us.candidate) >= kDurationClasses[at].first)
-      ++at;
-    for (const Side side : kSides) classes[at].samples[side].push_back(us[side]);
-    if (us.candidate / us.baseline <= worst[at]) continue;
-    worst[at] = us.candidate / us.baseline;
-    classes[at].reason = fmt::format("worst at {}: {:+.0f}%", describe(before.shape), 100 * (worst[at] - 1));
+    if (const auto after = candidate.find(key); after != candidate.end())
+      shapes.push_back({&before.shape, {to_us(before.time), to_us(after->second.time)}});
   }
-  counts.shared += shared;
-  counts.lone += baseline.size() + candidate.size() - 2 * shared;
-  for (std::size_t at = 0; at < classes.size(); ++at) {
-    if (classes[at].samples.baseline.empty()) continue;
-    rows.push_back({.name = name,
-                    .metric = std::string(kDurationClasses[at].second),
-                    .unit = "us",
-                    .samples = std::move(classes[at].samples),
-                    .paired = true,
-                    .reason = classes[at].reason});
+  counts.shared += shapes.size();
+  counts.lone += baseline.size() + candidate.size() - 2 * shapes.size();
+  if (shapes.empty())
+    return rows.emplace_back(Row{.name = name}).settle(Verdict::error, "the sides timed no shape in common");
+  auto first = shapes.begin();
+  std::string_view from;
+  for (const auto& cut : kDurationCuts) {
+    const auto end = std::partition(first, shapes.end(), [&](const TimedShape& timed) {
+      return std::sqrt(timed.us.baseline * timed.us.candidate) < cut.first;
+    });
+    if (end - first < kLeastShapes || shapes.end() - end < kLeastShapes) continue;
+    rows.push_back(class_row(name, {first, end}, from, cut.second));
+    first = end;
+    from = cut.second;
   }
-  if (shared == 0)
-    rows.emplace_back(Row{.name = name}).settle(Verdict::error, "the sides timed no shape in common");
+  rows.push_back(class_row(name, {first, shapes.end()}, from, ""));
 }
 
 void decide_kernel_row(Row& row, std::size_t blocking) {

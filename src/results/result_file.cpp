@@ -15,8 +15,8 @@ namespace servefit {
 namespace {
 
 // Bulk that no reader needs, and that would count against the limit on values.
-constexpr std::array<std::string_view, 5> kGoogleBenchmarkBulk = {
-    "family_index", "per_family_instance_index", "repetitions", "iterations", "aggregate_unit"};
+constexpr std::array<std::string_view, 6> kGoogleBenchmarkBulk = {
+    "run_type", "family_index", "per_family_instance_index", "repetitions", "iterations", "aggregate_unit"};
 
 ResultFile junit_file(std::string_view text, const std::string& name) {
   const TestCounts tests = parse_junit(text, name);
@@ -36,34 +36,6 @@ ResultFile junit_file(std::string_view text, const std::string& name) {
                    ": not a result file that the gate knows; give the JSON of Google Benchmark, nvbench, "
                    "hyperfine, pytest-benchmark, vLLM, SGLang, AIPerf or GuideLLM, JUnit XML, or a list of "
                    "{name, unit, value}");
-}
-
-ResultFile parse_result_file(std::string_view text, const std::string& name) {
-  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-  if (text.empty()) throw InputError(name + ": the file is empty; run the benchmark again");
-  const auto mentions = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
-  const char first = trim(text).front();
-  if (first == '<') return junit_file(text, name);
-  const bool json = first == '{' || first == '[' || first == '/';
-  if (json && mentions("\"cpu_time\"") && mentions("\"time_unit\"")) {
-    const Node document = parse_json(text, name, {.skipped_keys = kGoogleBenchmarkBulk});
-    if (find_path(document, {"benchmarks"}) != nullptr) return read_google_benchmark(document);
-  }
-  if (looks_like_serving_run(text) &&
-      (!json || mentions("\"total_input_tokens\"") || mentions("\"successful\"") ||
-       mentions("\"input_config\"") || mentions("\"aiperf_version\""))) {
-    return read_serving_rows(text, name);
-  }
-  if (!json) refuse_result_file(name);
-  const Node document = parse_json(text, name);
-  const auto has = [&](std::string_view key) { return find_path(document, {key}) != nullptr; };
-  if (has("benchmarks") && has("machine_info")) return read_pytest_benchmark(document);
-  if (has("benchmarks") && has("devices")) return read_nvbench(document);
-  if (has("benchmarks") && has("context")) return read_google_benchmark(document);
-  if (has("results") && document.at("results").is(Node::Kind::list)) return read_hyperfine(document);
-  if (has("depth") && has("verified")) return read_graph_scale(document);
-  if (has("metrics") || document.is(Node::Kind::list)) return read_metric_list(document);
-  refuse_result_file(name);
 }
 
 }  // namespace
@@ -113,10 +85,32 @@ ResultFigure count_figure(std::string metric, double count) {
   return {.metric = std::move(metric), .unit = "count", .value = count};
 }
 
-ResultFile read_result_file(const fs::path& file) {
-  ResultFile result = parse_result_file(read_text(file, kMaxResultFileSize), file.string());
-  result.name = file.string();
-  return result;
+ResultFile parse_result_file(std::string_view text, const std::string& name) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  if (text.empty()) throw InputError(name + ": the file is empty; run the benchmark again");
+  const auto mentions = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  const char first = trim(text).front();
+  if (first == '<') return junit_file(text, name);
+  const bool json = first == '{' || first == '[' || first == '/';
+  if (json && mentions("cpu_time\"") && mentions("time_unit\"")) {
+    const Node document = parse_json(text, name, {.skipped_keys = kGoogleBenchmarkBulk});
+    if (find_path(document, {"benchmarks"}) != nullptr) return read_google_benchmark(document);
+  }
+  if (looks_like_serving_run(text) &&
+      (!json || mentions("\"total_input_tokens\"") || mentions("\"successful\"") ||
+       mentions("\"input_config\"") || mentions("\"aiperf_version\""))) {
+    return read_serving_rows(text, name);
+  }
+  if (!json) refuse_result_file(name);
+  const Node document = parse_json(text, name);
+  const auto has = [&](std::string_view key) { return find_path(document, {key}) != nullptr; };
+  if (has("benchmarks") && has("machine_info")) return read_pytest_benchmark(document);
+  if (has("benchmarks") && has("devices")) return read_nvbench(document);
+  if (has("benchmarks") && has("context")) return read_google_benchmark(document);
+  if (has("results") && document.at("results").is(Node::Kind::list)) return read_hyperfine(document);
+  if (has("depth") && has("verified")) return read_graph_scale(document);
+  if (has("metrics") || document.is(Node::Kind::list)) return read_metric_list(document);
+  refuse_result_file(name);
 }
 
 }  // namespace servefit

@@ -69,8 +69,9 @@ struct ResultFile {
   std::optional<TestCounts> tests;
 };
 
-/// Recognises the format by content. Throws InputError.
-ResultFile read_result_file(const fs::path& file);
+/// Recognises the format of decoded text by its content. `name` stands for the file in messages. Throws
+/// InputError.
+ResultFile parse_result_file(std::string_view text, const std::string& name);
 
 /// JUnit XML, counted from its test cases rather than from its totals.
 TestCounts parse_junit(std::string_view text, const std::string& name);

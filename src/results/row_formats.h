@@ -1,4 +1,4 @@
-// The readers behind read_result_file, and what they share.
+// The readers behind parse_result_file, and what they share.
 #pragma once
 
 #include "base/node.h"

@@ -2,6 +2,7 @@
 
 #include "base/csv.h"
 #include "gate/project.h"
+#include "qualify/result_file.h"
 #include "support/toy_tables.h"
 
 namespace servefit::test {
@@ -106,7 +107,7 @@ TEST(Compare, KernelTablesNameTheSlowKernelAndThePlansLoss) {
   const std::vector<Node> rows = ran.json().at("rows").items();
   ASSERT_EQ(rows.size(), 3);
   EXPECT_EQ(rows[0].at("verdict").text(), "pass");
-  EXPECT_EQ(rows[2].at("name").text(), "toy vllm gemm bf16 :: longer calls");
+  EXPECT_EQ(rows[2].at("name").text(), "toy vllm gemm bf16 :: calls over 1 ms");
   EXPECT_NEAR(rows[2].at("change_percent").number(), 30, 1e-6);
   const Node plan = ran.json().at("plans").items().at(0);
   // Long products are most of a prompt's time, but not all of it.
@@ -120,6 +121,43 @@ TEST(Compare, KernelTablesNameTheSlowKernelAndThePlansLoss) {
                                      after.root() + "/data/toy/vllm"))
                 .status,
             0);
+}
+
+TEST(Compare, QualifyRunsPoolAndAFailedOneIsAnError) {
+  const Scratch scratch;
+  const auto store = [&](const std::string& folder, double products, double mismatches) {
+    const qualify::Load load{"fp16", "bf16", "bf16", 1000, 1000, 1000, 1, products, 1, 0, mismatches};
+    qualify::RunRecord run{.backend = "cuda", .mode = "parallel", .complete = true};
+    run.gpus.push_back({.phases = {{.name = "fp16", .finished = true, .load_seconds = 1, .loads = {load}}},
+                        .finished = true});
+    scratch.write(folder + "/result.json", to_json_text(qualify::result_json(run, qualify::judge(run))));
+  };
+  for (int i = 0; i < 5; ++i) {
+    store(fmt::format("old/{}", i), 100'000 + i, 0);
+    store(fmt::format("new/{}", i), 80'000 + i, 0);
+  }
+  store("wrong", 100'000, 1);
+  const auto compare = [&](const char* a, const char* b) {
+    return gate_command(fmt::format("compare --json {0}/{1} {0}/{2}", scratch.path().string(), a, b));
+  };
+  const Node row = named(compare("old", "new").json().at("rows"), "gpu0.bf16 :: rate");
+  EXPECT_EQ(row.at("verdict").text(), "regression");
+  EXPECT_NEAR(row.at("change_percent").number(), 25, 0.01);
+  EXPECT_EQ(compare("old/0", "new/0").json().at("verdict").text(), "inconclusive");
+  EXPECT_EQ(compare("old/0", "wrong").status, 3);
+}
+
+TEST(Compare, GraphScalingsMustBeVerifiedAndFusedAlike) {
+  const auto scaling = [](bool fused, bool verified, double ns) {
+    return fmt::format(
+        R"({{"fused": {}, "verified": {}, "samples": [], "depth": [{{"ops": 10, "samples": 9, "ns_per_op": {}}}]}})",
+        fused, verified, ns);
+  };
+  const Node rows = compare_texts(scaling(true, true, 4), scaling(true, true, 5)).json().at("rows");
+  EXPECT_NEAR(named(rows, "by depth: 10 ops, 9 samples :: ns_per_op").at("change_percent").number(), 25,
+              1e-9);
+  EXPECT_EQ(compare_texts(scaling(true, true, 4), scaling(false, true, 4)).status, 3);
+  EXPECT_EQ(compare_texts(scaling(true, true, 4), scaling(true, false, 4)).status, 3);
 }
 
 TEST(RealResults, GiveTheKnownVerdicts) {

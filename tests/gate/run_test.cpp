@@ -152,6 +152,19 @@ TEST(Steps, TheMostSpecificThresholdWinsAndAllStepsShareTheRisk) {
   EXPECT_TRUE(contains(ran.err, "\"typo\" matches no row"));
 }
 
+TEST(Steps, ANewCaseMayFailOnTheBaselineAndAnAdvisoryRowOnlyWarns) {
+  const Project project;
+  project.commit({{"speed", "200"}, {"next", "1"}});
+  project.configure(
+      "- {name: s, kind: benchmark, run: [cat, '{f}'], matrix: {f: [speed, next]}, values: {t: {pattern: "
+      "'(.+)', unit: s}},\n"
+      "   rows: [{match: f=next, new: true}, {match: f=speed, advisory: true}]}");
+  const Ran ran = project.run();
+  EXPECT_EQ(ran.status, 0);
+  EXPECT_EQ(row_says(ran, "f=next :: t") + row_says(ran, "f=speed :: t"), "new: regression: ");
+  EXPECT_TRUE(contains(ran.err, "1 advisory row regressed"));
+}
+
 TEST(Steps, ACancelOrTimeoutEndsTheGroupFreesTheLockAndReports) {
   const Project project;
   const std::string steps =

@@ -2,16 +2,14 @@
 
 #include <cmath>
 
+#include "base/text.h"
 #include "results/number_array.h"
 #include "support/support.h"
 
 namespace servefit::test {
 namespace {
 
-ResultFile result_from(const std::string& text) {
-  const Scratch scratch;
-  return read_result_file(scratch.write("result", text));
-}
+ResultFile result_from(const std::string& text) { return parse_result_file(decode_text(text), "result"); }
 
 TEST(ResultFile, EachFormatIsRecognisedByContent) {
   for (const auto& [text, name, value] : std::vector<std::tuple<std::string, std::string, double>>{
