@@ -19,7 +19,8 @@ namespace {
 
 constexpr double kNoise = 0.05;
 constexpr int kGates = 20;
-constexpr int kGatesAtOnce = 10;  // they mostly sleep
+// Long, so that the scheduler adds little noise although all gates run at once.
+constexpr int kSleepMs = 500;
 
 const fs::path& bench_folder() {
   static const fs::path folder =
@@ -34,14 +35,14 @@ Captured run_in(const fs::path& folder, std::vector<std::string> arguments) {
   return ran;
 }
 
-// Each row sleeps for 100 ms, but the candidate's last row for `last_ms`.
+// Each row sleeps for kSleepMs, but the candidate's last row for `last_ms`.
 Captured run_one_gate(const std::string& name, int last_ms, const std::string& step) {
   const fs::path folder = bench_folder() / name;
   write_file(folder / "gate.yaml", "locks: {folder: .git}\nsteps:\n" + step);
   run_in(folder, {"git", "init", "--initial-branch=main"});
-  for (const int ms : {100, last_ms}) {
+  for (const int ms : {kSleepMs, last_ms}) {
     for (int row = 1; row <= 12; ++row)
-      write_file(folder / std::to_string(row), std::to_string(row == 12 ? ms : 100));
+      write_file(folder / std::to_string(row), std::to_string(row == 12 ? ms : kSleepMs));
     run_in(folder, {"git", "add", "--all"});
     run_in(folder, {"git", "-c", "user.name=bench", "-c", "user.email=bench@invalid", "commit",
                     "--allow-empty", "-m", "."});
@@ -77,23 +78,21 @@ struct Tally {
   }
 };
 
-Tally run_many_gates(int last_ms) {
+Tally run_many_gates(int percent) {
+  const int last_ms = kSleepMs * (100 + percent) / 100;
   const std::string step = fmt::format(
       "- {{name: sleep, kind: benchmark, run: ['{}', sleep, '{{row}}'], matrix: {{row: [1, 2, 3, 4, 5, 6, 7, "
       "8, 9, 10, 11, 12]}}}}",
       fs::canonical("/proc/self/exe").string());
   Tally tally;
-  for (int first = 0; first < kGates; first += kGatesAtOnce) {
-    std::vector<std::future<Captured>> gates;
-    for (int i = first; i < first + kGatesAtOnce; ++i)
-      gates.push_back(
-          std::async(std::launch::async, run_one_gate, fmt::format("{}-{}", last_ms, i), last_ms, step));
-    for (auto& gate : gates) tally.add(parse_json(gate.get().output, "a gate's report"));
-  }
+  std::vector<std::future<Captured>> gates(kGates);
+  for (int i = 0; i < kGates; ++i)
+    gates[i] = std::async(std::launch::async, run_one_gate, fmt::format("{}-{}", percent, i), last_ms, step);
+  for (auto& gate : gates) tally.add(parse_json(gate.get().output, "a gate's report"));
   fmt::print(
       "last row {:+}% (measured {:+.1f}%), noise {:.1f}%: {} of {} gates found a regression, {} in that row; "
       "{:.1f} pairs a row, {} rows inconclusive\n",
-      last_ms - 100, percentile(tally.last_changes, 50), 100 * std::sqrt(tally.squares / tally.degrees),
+      percent, percentile(tally.last_changes, 50), 100 * std::sqrt(tally.squares / tally.degrees),
       tally.regressions, kGates, tally.caught, tally.pairs / (12 * kGates), tally.inconclusive_rows);
   return tally;
 }
@@ -101,7 +100,7 @@ Tally run_many_gates(int last_ms) {
 // Everything counts, the checkouts, the reports and the command itself too.
 bool overhead_is_met() {
   const Captured ran = run_one_gate(
-      "overhead", 100,
+      "overhead", kSleepMs,
       "- {name: cat, kind: benchmark, run: [cat, '{row}'], values: {time: {pattern: '(.+)', unit: s}},"
       " matrix: {row: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]}}");
   const double each_ms = to_ms(ran.end.elapsed) / (12 * 2 * 7);
@@ -146,8 +145,9 @@ bool run_benchmark(bool quick) {
   bool met = overhead_is_met();
   for (const bool google : {false, true}) met = comparing_is_met(google) && met;
   if (quick) return met;
-  met = run_many_gates(100).regressions == 0 && met;
-  return run_many_gates(120).caught >= kGates - 1 && met;
+  std::future<Tally> slower = std::async(std::launch::async, run_many_gates, 20);
+  met = run_many_gates(0).regressions == 0 && met;
+  return slower.get().caught >= kGates - 1 && met;
 }
 
 }  // namespace

@@ -10,12 +10,18 @@ namespace {
 
 constexpr std::size_t kMostTrendCharts = 200;
 
+// As a change, since a few percent would not show on an axis that starts at zero.
 Chart trend_chart(const Trend& trend) {
-  Chart chart{.x = {"nightly run"}, .y = {trend.unit}, .series = {{trend.key}}};
+  Chart chart{.x = {"nightly run"},
+              .y = {"% worse than the oldest", false, 100 * trend.threshold},
+              .series = {{trend.key}}};
   std::vector<Chart::Point>& points = chart.series[0].points;
   for (const Trend::Point& point : trend.points) {
-    points.push_back({static_cast<double>(points.size() + 1), point.value,
-                      fmt::format("{:.10}, {:.12}", point.date, point.commit)});
+    const double ratio = point.value / trend.points.front().value;
+    points.push_back(
+        {static_cast<double>(points.size() + 1),
+         100 * (trend.better == Better::higher ? 1 / ratio : ratio) - 100,
+         fmt::format("{:.4g} {}, {:.10}, {:.12}", point.value, trend.unit, point.date, point.commit)});
   }
   return chart;
 }
