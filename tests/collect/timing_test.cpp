@@ -11,7 +11,7 @@ namespace servefit {
 namespace {
 
 /// Samples from a script, whose last entry repeats. Pauses are added to `paused`.
-Measurement scripted(const std::vector<exec::Timing>& script, const StoppingRule& rule, Seconds& paused) {
+KernelTiming scripted(const std::vector<exec::Timing>& script, const StoppingRule& rule, Seconds& paused) {
   std::size_t next = 0;
   return take_samples([&] { return script[std::min(next++, script.size() - 1)]; }, rule,
                       [&](Seconds time) { paused += time; });
@@ -31,13 +31,13 @@ TEST(Timing, StopsWhenTheMeanIsKnownOrTimeIsUp) {
 
 TEST(Timing, DropsThrottledSamplesAndOwnsUpWhenThatNeverEnds) {
   Seconds paused;
-  const Measurement recovered =
+  const KernelTiming recovered =
       scripted({{Seconds{0.9}, 0.5}, {Seconds{0.9}, 0.74}, {Seconds{0.1}, 0.76}}, {}, paused);
   EXPECT_EQ(recovered.time.value, 0.1);
   EXPECT_EQ(recovered.dropped, 2);
   EXPECT_FALSE(recovered.throttled);
   EXPECT_GE(paused.value, 0.1);
-  const Measurement stuck = scripted({{Seconds{0.2}, 0.5}}, {}, paused);
+  const KernelTiming stuck = scripted({{Seconds{0.2}, 0.5}}, {}, paused);
   EXPECT_TRUE(stuck.throttled);
   EXPECT_EQ(stuck.time.value, 0.2);
 }
@@ -48,7 +48,8 @@ TEST(Timing, RunsExpertsQuantisedProductsAndCollectives) {
   const StoppingRule rule{3, milliseconds(1), 1, milliseconds(1)};
   EXPECT_GE(measure_shape(one, Experts{4, 64, 64, 16, 4, 2, 2}, rule).samples, 3);
   EXPECT_GE(measure_shape(one, Gemm{2, 64, 64, {Dtype::int8, Dtype::int8}}, rule).samples, 3);
-  const Measurement small = measure_shape(group, Collective{CollectiveKind::all_reduce, Bytes{512}, 2}, rule);
+  const KernelTiming small =
+      measure_shape(group, Collective{CollectiveKind::all_reduce, Bytes{512}, 2}, rule);
   EXPECT_GT(small.time.value, 0);
   EXPECT_FALSE(small.cold) << "256 copies of 1 KiB fit any cache";
   EXPECT_THROW(measure_shape(one, Gemm{1, 1 << 20, 1 << 20}, rule), ShapeRefused);
