@@ -80,6 +80,15 @@ struct CaptureCase {
   const char* finding;
 };
 
+void expect_verdicts(std::initializer_list<CaptureCase> cases) {
+  const Scratch scratch;
+  for (const CaptureCase& one : cases) {
+    const Ran ran = read_file(scratch.write("capture", one.text));
+    ASSERT_EQ(ran.status, one.exit) << one.text << ran.out << ran.err;
+    EXPECT_TRUE(contains(shown(ran.json(), "findings"), one.finding)) << one.text;
+  }
+}
+
 std::string smi_log(const std::string& readings, const std::string& end = "    Processes : None\n") {
   return "==============NVSMI LOG==============\nDriver Version : 570.1\nAttached GPUs : 1\nGPU "
          "00000000:01:00.0\n" +
@@ -114,7 +123,7 @@ std::string dcgm_json(const char* key, const std::string& results) {
 TEST(QualifyRead, JudgesEachKind) {
   const std::string footer = "# Out of bounds values : 0 OK\n# Avg bus bandwidth : 75.7\n";
   const std::string clean = "9 (90 Gflop/s)   errors: 0 - 0";
-  const CaptureCase cases[] = {
+  expect_verdicts({
       {smi_log("    Clocks Event Reasons\n        SW Power Cap : Active\n"), 0,
        "No failing reading on 1 GPU"},
       {smi_log("    ECC Errors\n        Volatile\n            SRAM Uncorrectable Parity : 1\n            "
@@ -184,13 +193,44 @@ TEST(QualifyRead, JudgesEachKind) {
        0, "812 W"},
       {"  Instantaneous power reading:   0 Watts\n  Power reading state is:  activated\n", 4,
        "no power reading"},
-  };
-  const Scratch scratch;
-  for (const CaptureCase& one : cases) {
-    const Ran ran = read_file(scratch.write("capture", one.text));
-    ASSERT_EQ(ran.status, one.exit) << one.text << ran.out << ran.err;
-    EXPECT_TRUE(contains(shown(ran.json(), "findings"), one.finding)) << one.text;
-  }
+  });
+}
+
+TEST(QualifyRead, SeesFaultsThatTheToolItselfPassesOver) {
+  const std::string burnt = burn_log("9 (90 Gflop/s)   errors: 0 - 0", "18 (99 Gflop/s)   errors: 0 - 0");
+  std::string stalled;
+  for (int step = 1; step <= 20; ++step)
+    stalled += fmt::format(
+        "\r{}.0%  proc'd: {} (90 Gflop/s) - {} (90 Gflop/s)   errors: 0 - 0   temps: 50 C - 50 C ", 5 * step,
+        step, std::min(step, 8));
+  const std::string quiet = "[    1.000000] usb 1-1: new device\n";
+  expect_verdicts({
+      {stalled + "\nTested 2 GPUs:\n\tGPU 0: OK\n\tGPU 1: OK\n", 1,
+       "GPU 1 failed: it completed nothing after 40.0%"},
+      {burnt + burnt, 0, "2 GPUs did work"},
+      {burnt + burnt.substr(0, burnt.find("Tested")), 4, "incomplete"},
+      {burnt + burn_log("0 (0 Gflop/s)   errors: 0 - 0", "0 (0 Gflop/s)   errors: 0 - 0"), 1, "no product"},
+      {nccl_log("0", "# Out of bounds values : 0 OK\n# Avg bus bandwidth : 7"), 4, "incomplete"},
+      {smi_log("    GPU Reset Status\n        Reset Required : Yes\n"), 1, "needs a reset"},
+      {smi_log("    GPU Recovery Action : Reboot\n"), 1, "needs a restart"},
+      {smi_log("    ECC Errors\n        Unrepairable Memory : Yes\n"), 1, "cannot be repaired"},
+      {smi_log("    Clocks Event Reasons\n        HW Slowdown : Active\n"), 0, "halved its clock"},
+      {"index, ecc.errors.uncorrected.aggregate.sram.thresholdExceeded\n0, Yes\n", 1, "SRAM errors"},
+      {dcgm_table("| PCIe | Aborted |\n"), 4, "unknown status"},
+      {dcgm_table("| PCIe | Pass - All |\n| Info | GPU 0 had no |\n| | failures |\n"), 0, "2 checks passed"},
+      {dcgm_table(
+           "|--- Metadata --+---|\n| DCGM Version | 4.2.3 |\n+--- Stress --+---+\n| Power | Skip - All |\n"),
+       0, "not judged: Power."},
+      {quiet + "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 3\n", 1, "fatal error"},
+      {quiet + "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 3\n", 0, "12028"},
+      {quiet + "NVRM: Xid (PCI:0000:9b\n", 4, "no code"},
+      {"Fan1 | 30h | ok | 7.1 | 5000 RPM\nPS2 | 63h | ok | 10.2 | Presence detected, Power Supply AC lost\n",
+       1, "AC lost"},
+      {"Instantaneous power reading: 812 Watts\nPower reading state is: activated\nFAN1 | 0 RPM | cr\n", 1,
+       "critical threshold"},
+      {"index, clocks_throttle_reasons.active\n0, 0x0000000000000088\n" + nccl_log("0", ""), 1,
+       "power brake"},
+  });
 }
 
 TEST(QualifyRead, RefusesWhatItDoesNotKnow) {

@@ -95,13 +95,20 @@ Capture read_capture(std::string_view given, const std::string& name) {
   const std::string text = as_printed(given);
   // A job's log may hold several tools' outputs, and a fault in any of them counts.
   std::vector<Capture> parts;
-  for (const auto reader :
-       {read_smi_xml, read_smi_text, read_nccl_tests, read_gpu_burn, read_dcgm, read_kernel_log}) {
+  for (const auto reader : {read_smi_xml, read_smi_text, read_nccl_tests, read_gpu_burn, read_dcgm,
+                            read_kernel_log, read_server_power}) {
     if (auto capture = reader({text, name})) parts.push_back(std::move(*capture));
   }
+  // Nothing marks where a table ends, so among other outputs it would always seem cut, and only a fault
+  // counts.
   for (const auto reader : {read_smi_csv, read_ipmi}) {
-    if (!parts.empty()) break;
-    if (auto capture = reader({text, name})) parts.push_back(std::move(*capture));
+    try {
+      auto capture = reader({text, name});
+      if (capture && (parts.empty() || capture->status == Status::failed))
+        parts.push_back(std::move(*capture));
+    } catch (const InputError&) {
+      if (parts.empty()) throw;
+    }
   }
   if (parts.empty()) {
     throw InputError(

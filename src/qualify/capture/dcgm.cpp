@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/document.h"
 #include "base/error.h"
@@ -91,9 +92,12 @@ std::vector<DcgmResult> read_dcgm_table(const CaptureText& source, Capture& capt
   std::vector<DcgmResult> results;
   std::string test;
   bool closed = false;
+  bool in_metadata = false;
   bool in_warning = false;
+  bool in_info = false;
   for (std::string_view rest = source.text, line; take_line(rest, line);) {
     line = trim(line);
+    if (line.starts_with("+--") || line.starts_with("|--")) in_metadata = holds(line, "Metadata");
     if (line.starts_with('+'))
       closed = line.find_first_not_of("+-") == std::string_view::npos &&
                std::count(line.begin(), line.end(), '+') == 3;
@@ -103,16 +107,24 @@ std::vector<DcgmResult> read_dcgm_table(const CaptureText& source, Capture& capt
     if (cells.size() < 4) continue;
     const std::string_view name = trim(cells[1]);
     const std::string_view value = trim(cells[2]);
-    if (!name.empty()) in_warning = name.starts_with("Warning") || name.starts_with("Error");
+    if (!name.empty()) {
+      in_warning = name.starts_with("Warning") || name.starts_with("Error");
+      in_info = name.starts_with("Info") && !name.starts_with("Inforom");
+    }
     const bool of_gpu = value.starts_with("GPU") && to_number(before(value.substr(3), ":"));
     const std::string status = dcgm_status(of_gpu ? after(value, ":") : value);
     const bool known = status == "pass" || status == "warn" || status == "skip" || status == "fail";
-    if (!known || (in_warning && !of_gpu) || name.starts_with("Info") != name.starts_with("Inforom")) {
+    // A message runs on over rows without a name, and any word may open them.
+    const bool is_result =
+        in_warning || in_info
+            ? known && of_gpu && name.empty() && !holds(trim(after(value, ":")), " ")
+            : known || of_gpu || (!name.empty() && !value.empty() && value != "Result" && !in_metadata);
+    if (!is_result) {
       if (in_warning && !results.empty() && results.back().message.size() < 400)
         results.back().message.append(results.back().message.empty() ? "" : " ").append(value);
       continue;
     }
-    in_warning = false;
+    in_warning = in_info = false;
     if (!name.empty()) test = name;
     if (of_gpu && !results.empty() && results.back().test == test && results.back().gpus.empty() &&
         results.back().status == "pass")
@@ -136,11 +148,13 @@ std::optional<Capture> read_dcgm(const CaptureText& source) {
   Node tests = Node::list();
   double passed = 0;
   double skipped = 0;
+  std::set<std::string> not_run;
   for (const auto& [test, gpus, status, message] : results) {
     tests.push(Node::map(
         {{"test", test}, {"gpus", text_node(gpus)}, {"status", status}, {"message", text_node(message)}}));
     passed += status == "pass" || status == "warn" ? 1 : 0;
     skipped += status == "skip" ? 1 : 0;
+    if (status == "skip") not_run.insert(test);
     if ((status == "pass" && message.empty()) || status == "skip") continue;
     const bool warns = status == "warn" || status == "pass";
     capture.worsen(
@@ -153,6 +167,9 @@ std::optional<Capture> read_dcgm(const CaptureText& source) {
                                      : "has the unknown status " + quote(status),
                     gpus.empty() ? "" : " on GPU " + gpus, message.empty() ? "" : ": " + quote(message)));
   }
+  if (!not_run.empty())
+    capture.findings.push_back(
+        fmt::format("Skipped, and so not judged: {}.", joined({not_run.begin(), not_run.end()})));
   if (passed == 0 && capture.status == Status::ok) capture.worsen(Status::partial, "No test was run.");
   if (capture.status == Status::ok)
     capture.findings.insert(capture.findings.begin(),

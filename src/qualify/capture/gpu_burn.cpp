@@ -2,11 +2,16 @@
 // summary.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "qualify/capture/readers.h"
 
 namespace servefit::qualify {
 namespace {
+
+/// In percent of the run.
+constexpr double kLeastBurnSilence = 10;
 
 struct BurnGpu {
   std::string_view name;
@@ -15,7 +20,9 @@ struct BurnGpu {
   Reading gflops;
   Reading errors;
   Reading temperature;
-  int reports = 0;  ///< the first rate includes start-up
+  int reports = 0;         ///< the first rate includes start-up
+  double reported_at = 0;  ///< in percent of the run
+  double longest_gap = 0;
   Causes causes;
 };
 
@@ -25,6 +32,9 @@ struct BurnLog {
   Reading tested;
   std::size_t verdicts = 0;
   std::size_t working = 0;
+  double progress = 0;  ///< percent
+
+  bool ended() const { return tested > 0 && static_cast<double>(verdicts) >= *tested && verdicts >= working; }
 
   BurnGpu& gpu(std::size_t index) {
     source.make_room(index, "GPUs");
@@ -46,13 +56,18 @@ void read_burn_progress(std::string_view line, BurnLog& log) {
   const std::string_view degrees = after(line, "temps:");
   if (errors.size() != rates.size()) return;
   log.working = rates.size();
+  log.progress = to_number(before(line, "%")).value_or(log.progress);
   std::vector<std::string_view> temperatures;
   for (std::string_view rest = degrees; !trim(rest).empty(); rest = after(rest, " - "))
     temperatures.push_back(before(rest, " - "));
   for (std::size_t i = 0; i < rates.size(); ++i) {
     BurnGpu& gpu = log.gpu(i);
     const Reading products = leading_number(rates[i]);
-    if (products > gpu.products.value_or(0)) ++gpu.reports;
+    if (products > gpu.products.value_or(0)) {
+      ++gpu.reports;
+      gpu.longest_gap = std::max(gpu.longest_gap, log.progress - gpu.reported_at);
+      gpu.reported_at = log.progress;
+    }
     gpu.products = products;
     gpu.gflops = leading_number(after(rates[i], "("));
     gpu.errors = leading_number(errors[i]);
@@ -77,9 +92,14 @@ void read_burn_gpu_line(std::string_view line, BurnLog& log) {
   if (rest == "FAULTY") gpu.causes.add(Reason::wrong_results, "gpu-burn calls it FAULTY");
 }
 
-void judge_burn_rates(BurnLog& log, bool ended) {
+void judge_burn_rates(BurnLog& log) {
   for (BurnGpu& gpu : log.gpus) {
-    if (ended && !gpu.verdict.empty() && gpu.reports == 0)
+    // A worker that hangs keeps its last rate, and is called OK.
+    if (gpu.reports > 0 && gpu.products > 0 &&
+        log.progress - gpu.reported_at > std::max(kLeastBurnSilence, 4 * gpu.longest_gap))
+      gpu.causes.add(Reason::hung,
+                     fmt::format("it completed nothing after {:.1f}% of the run", gpu.reported_at));
+    if (log.ended() && !gpu.verdict.empty() && gpu.reports == 0)
       gpu.causes.add(Reason::zero_throughput, "the log shows no product from it");
     std::vector<double> rates;
     for (const BurnGpu& peer : log.gpus) {
@@ -88,6 +108,14 @@ void judge_burn_rates(BurnLog& log, bool ended) {
     if (gpu.reports > 1 && gpu.gflops && !gpu.name.empty() && log.gpus.size() <= 256)
       compare_with_peers("last", *gpu.gflops, std::move(rates), "Gflop/s", gpu.causes);
   }
+}
+
+// What was held against a GPU stays, and each run must show its own work and verdicts.
+void start_another_burn(BurnLog& log) {
+  judge_burn_rates(log);
+  for (BurnGpu& gpu : log.gpus) gpu = {.name = gpu.name, .causes = std::move(gpu.causes)};
+  log.tested.reset();
+  log.progress = 0;
 }
 
 }  // namespace
@@ -100,6 +128,7 @@ std::optional<Capture> read_gpu_burn(const CaptureText& source) {
   BurnLog log{source};
   for (std::string_view rest = source.text, line; take_line(rest, line);) {
     line = trim(line);
+    if (log.tested && (holds(line, "proc'd:") || line.starts_with("Burning for "))) start_another_burn(log);
     if (holds(line, "proc'd:")) read_burn_progress(line, log);
     if (line.starts_with("GPU ")) read_burn_gpu_line(line, log);
     if (line.starts_with("Tested ")) {
@@ -108,16 +137,17 @@ std::optional<Capture> read_gpu_burn(const CaptureText& source) {
     }
   }
   Capture capture{.kind = "gpu-burn"};
-  const bool ended =
-      log.tested > 0 && static_cast<double>(log.verdicts) >= *log.tested && log.verdicts >= log.working;
   if (source.has("No clients are alive")) {
     capture.worsen(Status::failed, "Every worker of gpu-burn died.");
-  } else if (!ended) {
+  } else if (!log.ended()) {
     capture.mark_truncated("it stops before the verdict on each GPU");
   }
-  judge_burn_rates(log, ended);
+  judge_burn_rates(log);
   // With -i, the other GPUs are listed and not tested.
-  if (ended) std::erase_if(log.gpus, [](const BurnGpu& gpu) { return gpu.verdict.empty() && !gpu.products; });
+  if (log.ended())
+    std::erase_if(log.gpus, [](const BurnGpu& gpu) {
+      return gpu.verdict.empty() && !gpu.products && gpu.causes.all().empty();
+    });
 
   Node entries = Node::list();
   for (std::size_t i = 0; i < log.gpus.size(); ++i) {

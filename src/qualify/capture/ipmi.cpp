@@ -17,6 +17,7 @@ struct Sensor {
   Reading value;
   std::string unit;   ///< lower case; "% rpm" is RPM
   std::string state;  ///< lower case
+  std::string reading;
 };
 
 struct Sensors {
@@ -41,6 +42,7 @@ bool is_sensor_state(std::string_view text) {
 
 // "4760 RPM", or "5192 (+/- 0) RPM".
 void set_sensor_reading(Sensor& sensor, std::string_view text) {
+  sensor.reading = text;
   sensor.value = leading_number(text);
   sensor.unit = lower(trim(holds(text, ")") ? after(text, ")") : after(trim(text), " ")));
 }
@@ -75,7 +77,7 @@ Sensors sensors_in_rows(std::string_view text, char separator) {
     return sensor.unit.ends_with("rpm") || sensor.unit.ends_with("watts") || sensor.unit == "degrees c" ||
            sensor.unit == "volts" || sensor.unit == "percent";
   });
-  return has_units && others <= sensors.all.size() + 5 ? sensors : Sensors{};
+  return has_units && (separator == '|' || others <= sensors.all.size() + 5) ? sensors : Sensors{};
 }
 
 Sensors sensors_in_blocks(std::string_view text) {
@@ -118,21 +120,13 @@ std::string_view labelled(std::string_view text, std::string_view label) {
   return trim(line);
 }
 
-Capture read_power_reading(const CaptureText& source) {
-  Capture capture{.kind = "ipmitool dcmi power reading"};
-  const Reading watts = parse_server_power(source.text);
-  if (!labelled(source.text, "Power reading state is").ends_with("activated")) {
-    capture.mark_truncated("it stops before the reading's state");
-  } else if (watts) {
-    capture.findings.push_back(fmt::format("The server draws {:.0f} W.", *watts));
-  } else {
-    capture.worsen(Status::partial, "The BMC gives no power reading.");
-  }
-  capture.facts = Node::map({{"server_power_w", watts}});
-  return capture;
-}
-
 void judge_sensor(const Sensor& sensor, Capture& capture) {
+  // The state of a sensor without thresholds is "ok" whatever it reports.
+  for (const char* fault : {"failure detected", "ac lost"}) {
+    if (holds(lower(sensor.reading), fault))
+      return capture.worsen(Status::failed,
+                            fmt::format("Sensor {} reports {}.", quote(sensor.name), quote(sensor.reading)));
+  }
   const std::string& state = sensor.state;
   const bool warns = state.ends_with("nc") || holds(state, "non-critical");
   if (!warns && !state.ends_with("cr") && !state.ends_with("nr") && !holds(state, "critical") &&
@@ -159,8 +153,22 @@ Reading parse_server_power(std::string_view text) {
              : Reading();
 }
 
+std::optional<Capture> read_server_power(const CaptureText& source) {
+  if (!source.has("Instantaneous power reading")) return {};
+  Capture capture{.kind = "ipmitool dcmi power reading"};
+  const Reading watts = parse_server_power(source.text);
+  if (!labelled(source.text, "Power reading state is").ends_with("activated")) {
+    capture.mark_truncated("it stops before the reading's state");
+  } else if (watts) {
+    capture.findings.push_back(fmt::format("The server draws {:.0f} W.", *watts));
+  } else {
+    capture.worsen(Status::partial, "The BMC gives no power reading.");
+  }
+  capture.facts = Node::map({{"server_power_w", watts}});
+  return capture;
+}
+
 std::optional<Capture> read_ipmi(const CaptureText& source) {
-  if (source.has("Instantaneous power reading")) return read_power_reading(source);
   const Sensors sensors = parse_sensors(source.text);
   if (sensors.all.empty()) return {};
   source.make_room(sensors.all.size() - 1, "sensors");

@@ -1,6 +1,7 @@
 // dmesg, journalctl -k and syslog: the driver's Xid lines.
 #include <fmt/core.h>
 
+#include <array>
 #include <map>
 
 #include "base/text.h"
@@ -41,13 +42,15 @@ Node kernel_log_gpu(std::string_view bus_id, const std::map<int, XidTally>& xids
 }  // namespace
 
 std::optional<Capture> read_kernel_log(const CaptureText& source) {
-  if (!source.has("NVRM:") && !source.has("] Linux version ") && !source.has("kernel: Linux version ") &&
-      !opens_like_dmesg(source.text))
+  if (!source.has("NVRM:") && !source.has("SXid (PCI:") && !source.has("] Linux version ") &&
+      !source.has("kernel: Linux version ") && !opens_like_dmesg(source.text))
     return {};
   Capture capture{.kind = "kernel log"};
   std::map<std::string_view, std::map<int, XidTally>> gpus;
   std::map<int, double> codes;
   std::string_view lost;
+  std::string_view garbled;
+  std::array<std::string_view, 2> of_switch;  // the last that is not fatal, and the last that is
   double lines = 0;
   for (std::string_view rest = source.text, line; take_line(rest, line);) {
     // NVRM: Xid (PCI:0000:9b:00): 119, pid=…
@@ -55,6 +58,8 @@ std::optional<Capture> read_kernel_log(const CaptureText& source) {
     const Reading number = to_number(before(after(event, "):"), ","));
     if (!number || *number < 0 || *number > 9999) {
       if (holds(line, "fallen off the bus") || holds(line, "RmInitAdapter failed")) lost = line;
+      if (holds(line, "NVRM: Xid")) garbled = line;
+      if (holds(line, "SXid (PCI:")) of_switch.at(holds(line, ", Fatal") ? 1 : 0) = after(line, "SXid ");
       continue;
     }
     const auto code = static_cast<int>(*number);
@@ -70,8 +75,13 @@ std::optional<Capture> read_kernel_log(const CaptureText& source) {
   if (!lost.empty())
     capture.worsen(Status::failed, "The driver lost a GPU: " +
                                        quote(trim(holds(lost, "NVRM:") ? after(lost, "NVRM:") : lost)) + ".");
-  if (lines == 0 && capture.status == Status::ok)
-    capture.findings.emplace_back("The log holds no Xid event.");
+  if (!garbled.empty())
+    capture.worsen(Status::partial,
+                   "An Xid line has no code that can be read: " + quote(after(garbled, "NVRM: ")) + ".");
+  if (!of_switch[1].empty())
+    capture.worsen(Status::failed, "An NVSwitch reported a fatal error: " + quote(of_switch[1]) + ".");
+  if (!of_switch[0].empty()) capture.findings.push_back("An NVSwitch reported " + quote(of_switch[0]) + ".");
+  if (lines == 0 && capture.findings.empty()) capture.findings.emplace_back("The log holds no Xid event.");
   Node entries = Node::list();
   for (const auto& [bus_id, xids] : gpus) entries.push(kernel_log_gpu(bus_id, xids, capture));
   const auto key = [](const auto& item) { return Node(item.first); };

@@ -145,6 +145,8 @@ std::optional<Capture> read_nccl_tests(const CaptureText& source) {
   Node runs = Node::list();
   NcclTest test;
   for (std::string_view rest = source.text, line; take_line(rest, line);) {
+    if (rest.empty() && source.ends_inside_line() && holds(line, "Avg bus bandwidth") && !line.ends_with(' '))
+      capture.mark_truncated("the last line has no line end, so its value may be cut");
     line = trim(line);
     const bool opens = line.starts_with("# nccl-tests version") ||
                        line.starts_with("# Collective test starting") || line.starts_with("# nThread");

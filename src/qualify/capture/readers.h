@@ -22,6 +22,7 @@ std::optional<Capture> read_nccl_tests(const CaptureText& source);
 std::optional<Capture> read_gpu_burn(const CaptureText& source);
 std::optional<Capture> read_dcgm(const CaptureText& source);
 std::optional<Capture> read_kernel_log(const CaptureText& source);
+std::optional<Capture> read_server_power(const CaptureText& source);
 std::optional<Capture> read_ipmi(const CaptureText& source);
 
 /// Takes the next line off `rest`. Lines end in LF, CRLF or CR.

@@ -56,6 +56,24 @@ constexpr std::array<SmiField, 21> kSmiFields = {{
     {"reasons_mask", SmiType::text, "eventsactive"},
 }};
 
+struct SmiAlarm {
+  std::string_view path_end;
+  std::string_view value;
+  Reason reason;
+  std::string_view detail;
+};
+
+constexpr std::array<SmiAlarm, 6> kSmiAlarms = {{
+    {"resetrequired", "yes", Reason::gpu_lost, "the driver says that it needs a reset"},
+    {"gpurecoveryaction", "reset", Reason::gpu_lost, "the driver says that it needs a reset"},
+    {"gpurecoveryaction", "reboot", Reason::gpu_lost, "the driver says that the machine needs a restart"},
+    {"sramthresholdexceeded", "yes", Reason::ecc_uncorrected_errors,
+     "its SRAM errors are past the maker's threshold; it needs service"},
+    {"unrepairablememory", "yes", Reason::row_remap_failure,
+     "its memory cannot be repaired; it needs service"},
+    {"repairpending", "yes", Reason::row_remap_pending, "a repair is pending; reset the GPU"},
+}};
+
 // The shortest path for the sections that drivers and forms name differently.
 std::string smi_path(std::string path) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 9> shorter = {{
@@ -145,6 +163,10 @@ std::optional<std::uint64_t> smi_events(const SmiValues& gpu) {
 void judge_snapshot(const SmiValues& gpu, std::uint64_t events, Causes& causes) {
   for (const auto& [path, value] : gpu) {
     if (reports_lost_gpu(value)) causes.add(Reason::gpu_lost, "the driver says " + quote(value));
+    for (const SmiAlarm& alarm : kSmiAlarms) {
+      if (path.ends_with(alarm.path_end) && lower(value) == alarm.value)
+        causes.add(alarm.reason, std::string(alarm.detail));
+    }
   }
   if ((events & kPowerBrakeEvent) != 0) {
     const std::string_view clock = smi_field(gpu, "graphics_mhz");
@@ -172,7 +194,11 @@ void judge_snapshot(const SmiValues& gpu, std::uint64_t events, Causes& causes) 
     causes.add(Reason::row_remap_pending, "a row of its memory awaits remapping; reset the GPU");
 }
 
-void note_snapshot(const SmiValues& gpu, const std::string& subject, std::vector<std::string>& findings) {
+void note_snapshot(const SmiValues& gpu, std::uint64_t events, const std::string& subject,
+                   std::vector<std::string>& findings) {
+  if ((events & (kSlowdownEvent | kHwThermalEvent | kPowerBrakeEvent)) == kSlowdownEvent)
+    findings.push_back(subject +
+                       ": a hardware slowdown has at least halved its clock; see whether that lasts.");
   const Reading limit = leading_number(smi_field(gpu, "power_limit_w"));
   const Reading usual = leading_number(smi_field(gpu, "default_power_limit_w"));
   if (limit && usual && *limit < limits::kLoweredLimit * *usual)
@@ -181,7 +207,8 @@ void note_snapshot(const SmiValues& gpu, const std::string& subject, std::vector
   if (const Reading us = leading_number(smi_field(gpu, "hw_power_brake_us")); us > 0)
     findings.push_back(fmt::format("{}: its power brake has been on for {} in all.", subject,
                                    format_time(microseconds(*us))));
-  if (const std::string_view action = smi_text(gpu, "gpurecoveryaction"); !action.empty() && action != "None")
+  if (const std::string_view action = smi_text(gpu, "gpurecoveryaction");
+      !action.empty() && action != "None" && action != "Reset" && action != "Reboot")
     findings.push_back(
         fmt::format("{}: the driver asks for the recovery action {}.", subject, quote(action)));
 }
@@ -259,7 +286,7 @@ Capture SmiSnapshot::finish(std::string kind, std::string_view driver_version, R
                      fmt::format("{} gave {} in place of a reading.", subject, quote(gpu.unreadable)));
       if (!gpu.causes.any_fails()) entry.set("status", name_of(Status::partial));
     }
-    note_snapshot(gpu.last, subject, capture.findings);
+    note_snapshot(gpu.last, gpu.events, subject, capture.findings);
     entries.push(std::move(entry));
   }
   if (capture.status == Status::ok)

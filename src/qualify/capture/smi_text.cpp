@@ -40,7 +40,8 @@ std::optional<Capture> read_smi_text(const CaptureText& source) {
   Reading attached;
   const auto close = [&] {
     if (gpu.values.empty()) return;
-    if (!gpu.whole) cut = "a GPU's readings stop before the end of its list of processes";
+    if (!gpu.whole)
+      cut = "a GPU's readings stop before the end of its list of processes, or -d left sections out";
     snapshot.add(gpu.values);
     gpu = {};
   };
