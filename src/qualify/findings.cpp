@@ -34,8 +34,10 @@ void explain_overall(const RunRecord& run, const Verdict& verdict, Sentences& ou
 void explain_conditions(const GpuRecord& gpu, const std::string& subject, Sentences& out) {
   for (const OtherProcess& process : gpu.processes) {
     out.push_back(fmt::format(
-        "{} was shared with process {} ({}){}; stop it and run again.", subject, process.pid,
-        process.name.empty() ? "name not known" : process.name,
+        "{} was shared with {}{}; stop it and run again.", subject,
+        process.pid == 0 ? "a process that the driver does not list here"
+                         : fmt::format("process {} ({})", process.pid,
+                                       process.name.empty() ? "name not known" : process.name),
         process.used_memory_mib ? ", which held " + format_bytes(mebibytes(*process.used_memory_mib)) : ""));
   }
   for (const Change& change : gpu.changes) {
@@ -67,6 +69,29 @@ void explain_power(const GpuRecord& gpu, const std::string& subject, Sentences& 
                             share < 1 ? "look at power delivery or cooling" : "the limit is not enforced"));
 }
 
+// A pass says nothing about what could not be read or compared.
+void explain_unjudged(const RunRecord& run, const GpuRecord& gpu, const std::string& subject,
+                      Sentences& out) {
+  const Phase* mixed = gpu.phase(kMixedPhase);
+  if (run.backend == "cpu" || mixed == nullptr) return;
+  std::vector<std::string> unread;
+  if (!thermal_share(*mixed)) unread.emplace_back("throttling");
+  if (!mixed->graphics_mhz.mean) unread.emplace_back("clocks");
+  if (!increase(gpu.before.ecc_uncorrected, gpu.after.ecc_uncorrected)) unread.emplace_back("ECC errors");
+  if (!unread.empty())
+    out.push_back(fmt::format("{}: not judged, for want of readings: {}.", subject, joined(unread)));
+  const std::vector<Rate> rates = type_rates(gpu);
+  if (!is_comparable(gpu) || rates.empty()) return;
+  if (gpu.references.empty()) {
+    out.push_back(fmt::format(
+        "The catalogue lacks {}, so its rates were not set against a healthy card's; give --device.",
+        quote(gpu.inventory.name)));
+  } else if (!rates.front().full_size) {
+    out.push_back(fmt::format("{}: matrices of {} are too small to set its rates against a healthy card's.",
+                              subject, rates.front().size));
+  }
+}
+
 void explain_gpu(const RunRecord& run, const GpuRecord& gpu, const GpuVerdict& verdict, Sentences& out) {
   const std::string subject = subject_of(run, gpu);
   verdict.causes.explain(subject, out);
@@ -83,6 +108,7 @@ void explain_gpu(const RunRecord& run, const GpuRecord& gpu, const GpuVerdict& v
   if (mixed != nullptr && thermal_share(*mixed).value_or(ThrottleShare{}).samples)
     out.emplace_back(
         "The driver gave no thermal counters, so those shares are of the samples that showed a slowdown.");
+  if (verdict.status == Status::ok) explain_unjudged(run, gpu, subject, out);
   explain_conditions(gpu, subject, out);
   explain_power(gpu, subject, out);
 }

@@ -29,6 +29,9 @@ inline constexpr double kFarBelowDataSheet = 0.10;
 inline constexpr int kLeastComparableMatrix = 4096;
 inline constexpr double kLeastComparableMemoryBytes = 1 << 30;
 
+/// With more of its memory in use before the load, a GPU is busy even if no process is listed.
+inline constexpr double kBusyMemory = 0.25;
+
 inline constexpr double kLowServerRatio = 0.75;
 inline constexpr double kHighServerRatio = 1.25;
 

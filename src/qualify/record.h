@@ -117,7 +117,7 @@ struct Inventory {
 };
 
 struct OtherProcess {
-  int pid = 0;
+  int pid = 0;  ///< 0 if only its memory shows
   std::string name;
   Reading used_memory_mib;
 };

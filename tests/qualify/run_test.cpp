@@ -29,11 +29,12 @@ TEST(QualifyRun, CountersBracketEachPhaseAndItsDurationIsItsOwn) {
   EXPECT_EQ(figure(result, "gpus.0.phases.fp64.throttle_us.sw_thermal"), 0);
   EXPECT_EQ(figure(result, "gpus.0.phases.baseline.duration_s"), 15);
   EXPECT_EQ(figure(result, "gpus.0.phases.fp8.duration_s"), 60);
-  // Setting up seven products makes the warm-up 1.75 s longer than planned, and fp4 takes no time.
-  EXPECT_EQ(figure(mixed, "start_s"), 15 + 45 + 1.75 + 5 * 60);
+  // Setting up seven products, each computed twice, makes the warm-up 3.5 s longer than planned, and fp4
+  // takes no time.
+  EXPECT_EQ(figure(mixed, "start_s"), 15 + 45 + 3.5 + 5 * 60);
   const std::vector<double> times = sample_times(rig, "mixed");
   EXPECT_EQ(times.size(), figure(mixed, "samples"));
-  EXPECT_EQ(times.front(), 362);
+  EXPECT_EQ(times.front(), 364);
   EXPECT_NEAR(times.back(), figure(mixed, "start_s") + figure(mixed, "duration_s"), 1);
 }
 
@@ -57,6 +58,7 @@ TEST(QualifyRun, AHealthyGpuAtItsPowerCapPassesAndFeedsThePlanner) {
                                    {"summary.txt", "status: OK\n"},
                                    {"gpu-metrics.html", "<svg"},
                                    {"verbose.log", "set graphics_clock to 1980 MHz: applied"},
+                                   {"verbose.log", "targeted_power -i 4 "},
                                    {"gpu-burn.log", "fp8 to bf16, 4096 x 4096 x 131072"},
                                    {"00-nvidia-smi-q.log", "NVSMI LOG"},
                                    {"power-calibration.log", "Successfully ran"}}) {
@@ -102,6 +104,9 @@ TEST(QualifyRun, ABmcThatHangsOrAFailedCalibrationCostsNothing) {
   EXPECT_NEAR(figure(result, "gpus.0.phases.mixed.samples"), figure(result, "gpus.0.phases.mixed.duration_s"),
               1);
   EXPECT_TRUE(contains(rig.file("verbose.log"), "ipmitool dcmi power reading: no answer"));
+  const Ran unlisted = Rig({"dcgmi"}).run("dcgm_gpus=0", "--seconds 11");
+  EXPECT_TRUE(contains(unlisted.err, "does not list every selected GPU"));
+  EXPECT_EQ(shown(unlisted.json(), "gpus.0.phases.0.name"), "baseline");
 }
 
 TEST(QualifyRun, SetsTheCalibratedPeakAgainstTheRatedPower) {
@@ -138,14 +143,14 @@ TEST(QualifyRun, ASignalInAnyPhaseRestoresTheClocksAndIsNeverOk) {
   const std::tuple<int, int, const char*> stops[] = {{SIGTERM, 60, "power-calibration"},
                                                      {SIGTERM, 122, "baseline"},
                                                      {SIGTERM, 127, "warm-up"},
-                                                     {SIGTERM, 131, "int8"},
-                                                     {SIGTERM, 135, "fp8"},
-                                                     {SIGTERM, 139, "fp16"},
-                                                     {SIGTERM, 143, "fp32"},
-                                                     {SIGTERM, 147, "fp64"},
+                                                     {SIGTERM, 133, "int8"},
+                                                     {SIGTERM, 137, "fp8"},
+                                                     {SIGTERM, 141, "fp16"},
+                                                     {SIGTERM, 145, "fp32"},
+                                                     {SIGTERM, 149, "fp64"},
                                                      {SIGTERM, 160, "mixed"},
-                                                     {SIGTERM, 174, "memory"},
-                                                     {SIGTERM, 182, "cool-down"},
+                                                     {SIGTERM, 176, "memory"},
+                                                     {SIGTERM, 184, "cool-down"},
                                                      {SIGINT, 160, "mixed"},
                                                      {SIGHUP, 160, "mixed"}};
   for (const auto& [number, at, phase] : stops) {
@@ -191,7 +196,7 @@ TEST(QualifyRun, KillsAWorkerThatHangsAndIgnoresSigterm) {
 
 TEST(QualifyRun, SigkillLeavesPartialResultsAndTheNextRunUndoesItsLocks) {
   const Rig rig;
-  EXPECT_EQ(rig.run("signal=9 signal_at=40", "--lock-clocks").out, "");
+  EXPECT_EQ(rig.run("signal=9 signal_at=42", "--lock-clocks").out, "");
   const Ran read = servefit(fmt::format("qualify read '{}' --json", rig.folder().string()));
   EXPECT_EQ(read.status, 4);
   EXPECT_EQ(shown(read.json(), "complete"), "no");

@@ -1,5 +1,6 @@
 #include "qualify/run/checked_product.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "qualify/run/clock.h"
@@ -47,14 +48,49 @@ CheckedProduct::CheckedProduct(const std::shared_ptr<exec::Backend>& backend, st
   for (const char* name : {"first", "result"}) tensors_.allocate(name, output_spec(type, size));
   tensors_.fill("left", kLeftPattern);
   tensors_.fill("right", kRightPattern);
-  tensors_.fill("result", kErased);
-  executor_.load({.instructions = {{exec::Operation::gemm, {"left", "right"}, "result"}}});
-  executor_.run();
-  first_mismatches_ = sampled_mismatches();
+  const std::vector<std::byte> swapped = compute("right", "left");
+  const std::vector<std::byte> first = compute("left", "right");
   // Only this program is sure to repeat these bits, so they are copied rather than computed again.
-  std::vector<std::byte> bytes(output_spec(type, size).bytes());
+  tensors_.copy_in("first", first);
+  first_mismatches_ = std::max(sampled_mismatches(), transposed_mismatches(first, swapped));
+}
+
+std::vector<std::byte> CheckedProduct::compute(const char* left, const char* right) {
+  tensors_.fill("result", kErased);
+  executor_.load({.instructions = {{exec::Operation::gemm, {left, right}, "result"}}});
+  executor_.run();
+  std::vector<std::byte> bytes(output_spec(type_, blank_.m).bytes());
   tensors_.copy_out("result", bytes);
-  tensors_.copy_in("first", bytes);
+  return bytes;
+}
+
+// The two may add their terms in different orders, so each is allowed the error of a sample.
+double CheckedProduct::transposed_mismatches(const std::vector<std::byte>& first,
+                                             const std::vector<std::byte>& swapped) const {
+  constexpr std::int64_t band = 8;  // rows at a time, for the cache
+  const exec::Type output = exec::product_type(type_);
+  const std::int64_t size = blank_.m;
+  double squares = 0;
+  for (std::int64_t at = 0; at < blank_.k; ++at)
+    squares += std::pow(
+        exec::pattern_value(type_, kLeftPattern, at) * exec::pattern_value(type_, kRightPattern, at), 2);
+  const double typical = std::sqrt(squares);
+  double wrong = 0;
+  for (std::int64_t top = 0; top < size; top += band) {
+    for (std::int64_t column = 0; column < size; ++column) {
+      for (std::int64_t row = top; row < top + band; ++row) {
+        const std::uint64_t own = exec::bits_at(output, first.data(), row * size + column);
+        const std::uint64_t other = exec::bits_at(output, swapped.data(), column * size + row);
+        if (own == other) continue;
+        const double a = exec::decode(output, own);
+        const double b = exec::decode(output, other);
+        if (!(std::abs(a - b) <=
+              2 * product_tolerance(type_) * (typical + std::min(std::abs(a), std::abs(b)))))
+          ++wrong;
+      }
+    }
+  }
+  return wrong;
 }
 
 double CheckedProduct::sampled_mismatches() const {

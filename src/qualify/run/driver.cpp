@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "qualify/limits.h"
 
 namespace servefit::qualify {
 namespace {
@@ -188,15 +189,20 @@ GpuSurvey Nvml::survey() {
                 .base_graphics_mhz = number("nvmlDeviceGetDefaultApplicationsClock", kGraphicsClock)};
   if (NvmlPci pci{}; ask("nvmlDeviceGetPciInfo_v3", &pci))
     gpu.bus_id.assign(pci.bus_id.data(), ::strnlen(pci.bus_id.data(), 32));
-  if (NvmlMemory memory; ask("nvmlDeviceGetMemoryInfo_v2", &memory))
+  std::vector<OtherProcess> others = processes();
+  if (NvmlMemory memory; ask("nvmlDeviceGetMemoryInfo_v2", &memory)) {
     gpu.memory_bytes = static_cast<double>(memory.total);
+    // A container is not shown the processes outside it.
+    if (others.empty() && static_cast<double>(memory.used) > limits::kBusyMemory * *gpu.memory_bytes)
+      others.push_back({.used_memory_mib = static_cast<double>(memory.used >> 20)});
+  }
   int first = 0;
   int second = 0;
   if (ask("nvmlDeviceGetCudaComputeCapability", &first, &second))
     gpu.compute_capability = fmt::format("{}.{}", first, second);
   if (ask("nvmlDeviceGetPersistenceMode", &first)) gpu.persistence = first != 0 ? "enabled" : "disabled";
   if (ask("nvmlDeviceGetMigMode", &first, &second)) gpu.mig = first != 0 ? "enabled" : "disabled";
-  return {gpu, processes(), faults_, lost_};
+  return {gpu, others, faults_, lost_};
 }
 
 std::vector<OtherProcess> Nvml::processes() {

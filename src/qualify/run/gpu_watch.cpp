@@ -42,6 +42,18 @@ void GpuWatch::ask_driver(std::string_view what, const std::function<void(const 
   });
 }
 
+// If the driver fails here, it fails the request for the counters that follows.
+void GpuWatch::check_busy() {
+  if (driver_ == nullptr || driver_failed_) return;
+  driver_->ask(driver_request("inventory"), watchdog_s_, [this](const Service::Answer& answer) {
+    if (!answer.error.empty()) return;
+    for (const OtherProcess& process : Codec::read<GpuSurvey>(answer.value).processes) {
+      if (std::ranges::find(gpu_.processes, process.pid, &OtherProcess::pid) == gpu_.processes.end())
+        gpu_.processes.push_back(process);
+    }
+  });
+}
+
 // A reading that fails keeps the last good one. Before the load there is no "after".
 void GpuWatch::take_health(const MemoryHealth& health) {
   MemoryHealth& kept = loaded_ ? gpu_.after : gpu_.before;

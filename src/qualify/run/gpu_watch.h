@@ -29,6 +29,8 @@ class GpuWatch {
   void change_phase(std::string_view next, double time, bool finished = true);
   void sample(const FanReading& fans);
 
+  /// Notes the processes that have come since the inventory, which may be hours old.
+  void check_busy();
   void start_load(const LoadPlan& plan);
   /// Null unless the load runs.
   Child* load() { return load_ ? &*load_ : nullptr; }

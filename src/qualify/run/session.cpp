@@ -106,11 +106,22 @@ void Session::normalise() {
 
 void Session::calibrate_power(const Watches& gpus) {
   if (gpus.empty() || is_stopping()) return;
+  // DCGM numbers all of the machine's GPUs, and NVML only those of this job or container.
+  const auto listing = std::make_shared<std::string>();
+  tool_.run({"dcgmi", "discovery", "-l"}, options_.watchdog.value, "",
+            [listing](const auto& output) { *listing = output.value_or(""); });
+  serve_until([this] { return !tool_.service().busy(); });
+  if (is_stopping()) return;
   std::vector<std::string> indices;
-  for (GpuWatch* gpu : gpus) {
-    indices.push_back(std::to_string(gpu->record().inventory.index));
-    gpu->change_phase(kCalibrationPhase, now());
+  indices.reserve(gpus.size());
+  for (GpuWatch* gpu : gpus) indices.push_back(dcgm_id(*listing, gpu->record().inventory.uuid));
+  if (std::ranges::find(indices, "") != indices.end()) {
+    run_.warnings.emplace_back(
+        "`dcgmi discovery -l` does not list every selected GPU, so there is no calibrated peak; see "
+        "verbose.log");
+    return;
   }
+  for (GpuWatch* gpu : gpus) gpu->change_phase(kCalibrationPhase, now());
   planned_s_ += kCalibrationSeconds;
   const auto passed = std::make_shared<bool>(false);
   tool_.run({"dcgmi", "diag", "-r", "targeted_power", "-i", joined(indices, ","), "-p",
@@ -148,7 +159,10 @@ void Session::load(const Watches& gpus) {
        std::max(run_.profile.baseline_s, reads_idle_power_ ? kLeastIdlePowerSeconds : 0));
   reads_idle_power_ = false;
   if (is_stopping()) return;
-  for (GpuWatch* gpu : gpus) gpu->change_phase(gpu->is_usable() ? kWarmUpPhase : "", now());
+  for (GpuWatch* gpu : gpus) {
+    gpu->check_busy();
+    gpu->change_phase(gpu->is_usable() ? kWarmUpPhase : "", now());
+  }
   await_drivers();  // the counters are read before the load starts
   for (GpuWatch* gpu : gpus) {
     if (gpu->phase() != nullptr) gpu->start_load(plan_);

@@ -45,6 +45,17 @@ bool is_on_path(std::string_view program) {
   return false;
 }
 
+std::string dcgm_id(std::string_view listing, std::string_view uuid) {
+  std::string_view id;
+  for (const std::string_view line : split(listing, '\n')) {
+    const std::vector<std::string_view> cells = split(line, '|');
+    if (cells.size() < 3) continue;
+    if (!trim(cells[1]).empty()) id = trim(cells[1]);
+    if (!uuid.empty() && trim(cells[2]).ends_with(uuid) && to_number(id)) return std::string(id);
+  }
+  return "";
+}
+
 Tool::Tool(const RunFolder& folder)
     : folder_(folder), service_(answer_by_command, folder.path() / "verbose.log", kToolGrace) {}
 

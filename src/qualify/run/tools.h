@@ -8,6 +8,8 @@
 namespace servefit::qualify {
 
 bool is_on_path(std::string_view program);
+/// The id that the table of `dcgmi discovery -l` gives a GPU; empty if it is not there.
+std::string dcgm_id(std::string_view listing, std::string_view uuid);
 
 /// Runs one command at a time, under a deadline, while the supervisor goes on.
 class Tool {

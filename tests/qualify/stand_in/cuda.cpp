@@ -3,9 +3,9 @@
 // CUDA_VISIBLE_DEVICES.
 //
 // Script: `cuda_error`, `open_error`, `no_blas`, `free_mib`, `speed`, `product_s` (of a small product),
-// `dead` (kernels write nothing), `biased` (every product is wrong in the same way), `wrong` (values, once in
-// the mixed phase), `bad_cells`; `error_at`, `crash_at` and `hang_at`; `nccl_absent`, `nccl_error`,
-// `nccl_hang` and `nccl_wrong`.
+// `dead` (kernels write nothing), `biased` (every product is wrong in the same way), `stuck_unit` (one
+// element of each is), `wrong` (values, once in the mixed phase), `bad_cells`; `error_at`, `crash_at` and
+// `hang_at`; `nccl_absent`, `nccl_error`, `nccl_hang` and `nccl_wrong`.
 #include <unistd.h>
 
 #include <algorithm>
@@ -122,7 +122,13 @@ class FakeGpu final : public Backend {
   void copy_out(void* host, const void* from, std::int64_t bytes) override {
     const auto& [start, content] = *--memory_.upper_bound(from);
     copied_ = content;
-    if (bytes > 8) return;
+    if (bytes > 8) {
+      const bool stuck = script(gpu_, "stuck_unit") != 0 && !content.factors.shape.empty();
+      if (stuck)
+        set_bits(product_type(content.factors.type), host, 1,
+                 encode(product_type(content.factors.type), 1000));
+      return;
+    }
     std::memset(host, 0, bytes);
     if (content.factors.shape.empty()) return;
     const auto& [type, shape] = content.factors;

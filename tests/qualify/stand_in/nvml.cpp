@@ -1,10 +1,11 @@
 // NVML, with the layouts and numbers of nvml.h.
 //
 // Script: `gpus`, `driver` (the branch), `init_error`, `no_root`, `reset_error`, `no_memory_lock`,
-// `persistent`, `mig`, `process`, `no_handle`, `nameless`, `blind` (no telemetry), `limit`, `clock`, `wobble`
-// (MHz, every other second), `uncapped`, `remap_pending`, `remap_failure`, `ecc_blind_at_first`; seconds of
-// `thermal`, `brake` and `boost` from 10 s into the mixed phase; `corrected`, `uncorrected` and `xid` once it
-// has begun; `lost_at` and `stuck_at`.
+// `persistent`, `mig`, `process` (`process_from` that second on), `used_mib`, `no_handle`, `nameless`, `rare`
+// (not in the catalogue), `blind` (no telemetry), `limit`, `clock`, `wobble` (MHz, every other second),
+// `uncapped`, `remap_pending`, `remap_failure`, `ecc_blind_at_first`; seconds of `thermal`, `brake` and
+// `boost` from 10 s into the mixed phase; `corrected`, `uncorrected` and `xid` once it has begun; `lost_at`
+// and `stuck_at`.
 #include <unistd.h>
 
 #include <algorithm>
@@ -94,13 +95,14 @@ int nvmlDeviceGetUUID(Gpu* gpu, char* out, unsigned size) {
              : give_text(out, size, "GPU-0000000%x-aaaa-bbbb-cccc-000000000000", index_of(gpu));
 }
 
-int nvmlDeviceGetName(Gpu* /*gpu*/, char* out, unsigned size) {
-  return give_text(out, size, "NVIDIA H100 80GB HBM3");
+int nvmlDeviceGetName(Gpu* gpu, char* out, unsigned size) {
+  return give_text(out, size, of(gpu, "rare") != 0 ? "NVIDIA Rare" : "NVIDIA H100 80GB HBM3");
 }
 int nvmlDeviceGetPciInfo_v3(Gpu* gpu, char* out) {
   return give_text(out + 36, 32, "00000000:9%X:00.0", index_of(gpu));
 }
 int nvmlDeviceGetMemoryInfo_v2(Gpu* gpu, std::uint64_t* out) {
+  out[4] = static_cast<std::uint64_t>(of(gpu, "used_mib")) << 20;
   return static_cast<unsigned>(out[0]) == 0x02000028 ? give(gpu, out + 1, 81559.0 * (1 << 20)) : 25;
 }
 int nvmlDeviceGetCudaComputeCapability(Gpu* gpu, int* major, int* minor) {
@@ -176,7 +178,7 @@ int nvmlDeviceGetRemappedRows(Gpu* gpu, unsigned* /*corrected*/, unsigned* /*unc
 int nvmlDeviceGetComputeRunningProcesses_v3(Gpu* gpu, unsigned* count, std::uint64_t* entries) {
   entries[0] = 4242;
   entries[1] = std::uint64_t{79} << 30;
-  return give(gpu, count, of(gpu, "process"));
+  return give(gpu, count, world().elapsed >= of(gpu, "process_from") ? of(gpu, "process") : 0);
 }
 
 int nvmlEventSetCreate(Gpu*** set) {

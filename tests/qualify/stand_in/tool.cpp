@@ -1,7 +1,8 @@
 // ipmitool, dcgmi or nvidia-smi, by the name that it is called with. Its output is synthetic.
 //
 // Script: `bmc_s` (how long the BMC takes), `server_share` (of the GPUs' power that the server really draws),
-// `dcgm_status`.
+// `dcgm_status`, `dcgm_gpus` (how many it lists). DCGM's ids are four above NVML's, as in a job with half a
+// node.
 #include <unistd.h>
 
 #include <cstdio>
@@ -14,6 +15,13 @@ int main(int /*argc*/, char** argv) {
   const std::string_view name = argv[0];
   const int gpus = static_cast<int>(script("gpus", 1));
   if (name.ends_with("nvidia-smi")) return std::puts("==============NVSMI LOG==============") < 0 ? 1 : 0;
+  if (name.ends_with("dcgmi") && std::string_view(argv[1]) == "discovery") {
+    std::puts("| GPU ID | Device Information |");
+    for (int gpu = 0; gpu < script("dcgm_gpus", gpus); ++gpu)
+      std::printf("| %d | Name: H100 |\n|   | Device UUID: GPU-0000000%d-aaaa-bbbb-cccc-000000000000  |\n",
+                  gpu + 4, gpu);
+    return 0;
+  }
   if (name.ends_with("dcgmi")) {
     for (int gpu = 0; gpu < gpus; ++gpu) stand_in::start_work(gpu, 120);
     stand_in::pass_time(::getppid(), 120);
