@@ -1,12 +1,17 @@
 // The CUDA back end against its targets. scripts/gpu-check builds and runs it.
+// Given the folder of a `qualify run`, it sets that run against its own targets instead.
 #include <cublasLt.h>
 #include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
 
 #include "exec/backend.h"
 #include "exec/scaling.h"
+#include "qualify/result_file.h"
 
 namespace servefit::exec {
 namespace {
@@ -23,68 +28,129 @@ void* lt_symbol(const char* name) {
   if (reinterpret_cast<decltype(&(function))>(lt_symbol(#function))(__VA_ARGS__) != CUBLAS_STATUS_SUCCESS) \
   throw Unavailable(#function " failed")
 
-/// The best time of y = x w' in bf16 through cuBLASLt's own calls, and through the executor, in turns.
-std::pair<Seconds, Seconds> time_both(const std::shared_ptr<Backend>& gpu, std::int64_t m,
-                                      std::int64_t side) {
-  constexpr std::uint64_t kWorkspace = 32 << 20;
-  constexpr int kRepeats = 200;
-  Tensors tensors(gpu);
-  const auto tensor = [&](const char* name, const Spec& spec) {
+/// y [m, n] = x [m, k] w' through cuBLASLt's own calls. nvfp4, which needs scales, is left out.
+class DirectProduct {
+ public:
+  DirectProduct(const std::shared_ptr<Backend>& gpu, Type type, std::int64_t m, std::int64_t n,
+                std::int64_t k)
+      : tensors(gpu),
+        type_(type),
+        x_(tensor("x", {type, {m, k}})),
+        w_(tensor("w", {type, {n, k}})),
+        y_(tensor("y", {product_type(type), {m, n}})),
+        space_(tensor("space", {Type::int8, {kWorkspace}})) {
+    // In the order of Type.
+    constexpr std::array data = {CUDA_R_64F, CUDA_R_32F,     CUDA_R_32F, CUDA_R_16BF,
+                                 CUDA_R_16F, CUDA_R_8F_E4M3, CUDA_R_8I,  CUDA_R_32I};
+    const auto of = [&](Type own) { return data.at(static_cast<int>(own)); };
+    const cublasComputeType_t compute = type == Type::fp64   ? CUBLAS_COMPUTE_64F
+                                        : type == Type::int8 ? CUBLAS_COMPUTE_32I
+                                        : type == Type::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                             : CUBLAS_COMPUTE_32F;
+    const cudaDataType_t scale =
+        type == Type::fp64 || type == Type::int8 ? of(product_type(type)) : CUDA_R_32F;
+    cublasLtMatmulPreference_t preference = nullptr;
+    const std::int32_t transposed = CUBLAS_OP_T;
+    int found = 0;
+    DIRECT(cublasLtCreate, &handle_);
+    DIRECT(cublasLtMatmulDescCreate, &operation_, compute, scale);
+    DIRECT(cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSA, &transposed,
+           sizeof transposed);
+    DIRECT(cublasLtMatrixLayoutCreate, &weight_, of(type), k, n, k);
+    DIRECT(cublasLtMatrixLayoutCreate, &input_, of(type), k, m, k);
+    DIRECT(cublasLtMatrixLayoutCreate, &output_, of(product_type(type)), n, m, n);
+    DIRECT(cublasLtMatmulPreferenceCreate, &preference);
+    DIRECT(cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+           &kWorkspace, sizeof kWorkspace);
+    DIRECT(cublasLtMatmulAlgoGetHeuristic, handle_, operation_, weight_, input_, output_, output_, preference,
+           1, &best_, &found);
+  }
+
+  void run(int times) const {
+    static constexpr double kDoubles[] = {1, 0};
+    static constexpr float kFloats[] = {1, 0};
+    static constexpr std::int32_t kIntegers[] = {1, 0};
+    const auto scalar = [&](int index) -> const void* {
+      if (type_ == Type::fp64) return &kDoubles[index];
+      if (type_ == Type::int8) return &kIntegers[index];
+      return &kFloats[index];
+    };
+    bool done = true;
+    for (int i = 0; i < times; ++i) {
+      done = done && matmul_(handle_, operation_, scalar(0), w_, weight_, x_, input_, scalar(1), y_, output_,
+                             y_, output_, &best_.algo, space_, kWorkspace, nullptr) == CUBLAS_STATUS_SUCCESS;
+    }
+    if (cudaDeviceSynchronize() != cudaSuccess || !done) throw Unavailable("cublasLtMatmul failed");
+  }
+
+  Tensors tensors;
+
+ private:
+  static constexpr std::uint64_t kWorkspace = 32 << 20;
+
+  void* tensor(const char* name, const Spec& spec) {
     tensors.allocate(name, spec);
     tensors.fill(name, {.seed = static_cast<std::uint64_t>(*name)});
     return tensors.at(name).memory.get();
-  };
-  const void* x = tensor("x", {Type::bf16, {m, side}});
-  const void* w = tensor("w", {Type::bf16, {side, side}});
-  void* y = tensor("y", {Type::bf16, {m, side}});
-  void* space = tensor("space", {Type::int8, {kWorkspace}});
-  Executor executor(tensors);
+  }
+
+  Type type_;
+  void *x_, *w_, *y_, *space_;
+  decltype(&cublasLtMatmul) matmul_ = reinterpret_cast<decltype(matmul_)>(lt_symbol("cublasLtMatmul"));
+  cublasLtHandle_t handle_ = nullptr;
+  cublasLtMatmulDesc_t operation_ = nullptr;
+  cublasLtMatrixLayout_t weight_ = nullptr, input_ = nullptr, output_ = nullptr;
+  cublasLtMatmulHeuristicResult_t best_{};
+};
+
+Seconds time_each(auto& product, int times) {
+  const auto start = std::chrono::steady_clock::now();
+  product.run(times);
+  return Seconds{std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / times};
+}
+
+/// The best time of y = x w' in bf16 through cuBLASLt's own calls, and through the executor, in turns.
+std::pair<Seconds, Seconds> time_both(const std::shared_ptr<Backend>& gpu, std::int64_t m,
+                                      std::int64_t side) {
+  DirectProduct direct(gpu, Type::bf16, m, side, side);
+  Executor executor(direct.tensors);
   executor.load({{{Operation::gemm, {"x", "w"}, "y"}}});
-
-  cublasLtHandle_t handle = nullptr;
-  cublasLtMatmulDesc_t operation = nullptr;
-  cublasLtMatrixLayout_t weight = nullptr;
-  cublasLtMatrixLayout_t rows = nullptr;
-  cublasLtMatmulPreference_t preference = nullptr;
-  cublasLtMatmulHeuristicResult_t best{};
-  const std::int32_t transposed = CUBLAS_OP_T;
-  int found = 0;
-  DIRECT(cublasLtCreate, &handle);
-  DIRECT(cublasLtMatmulDescCreate, &operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);
-  DIRECT(cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_TRANSA, &transposed,
-         sizeof transposed);
-  DIRECT(cublasLtMatrixLayoutCreate, &weight, CUDA_R_16BF, side, side, side);
-  DIRECT(cublasLtMatrixLayoutCreate, &rows, CUDA_R_16BF, side, m, side);
-  DIRECT(cublasLtMatmulPreferenceCreate, &preference);
-  DIRECT(cublasLtMatmulPreferenceSetAttribute, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
-         &kWorkspace, sizeof kWorkspace);
-  DIRECT(cublasLtMatmulAlgoGetHeuristic, handle, operation, weight, rows, rows, rows, preference, 1, &best,
-         &found);
-  auto* matmul = reinterpret_cast<decltype(&cublasLtMatmul)>(lt_symbol("cublasLtMatmul"));
-
-  const auto wall = [](const auto& job) {
-    const auto start = std::chrono::steady_clock::now();
-    job();
-    return Seconds{std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() /
-                   kRepeats};
-  };
-  const auto direct = [&] {
-    const float one = 1;
-    const float zero = 0;
-    bool done = true;
-    for (int i = 0; i < kRepeats; ++i) {
-      done = done && matmul(handle, operation, &one, w, weight, x, rows, &zero, y, rows, y, rows, &best.algo,
-                            space, kWorkspace, nullptr) == CUBLAS_STATUS_SUCCESS;
-    }
-    if (cudaDeviceSynchronize() != cudaSuccess || !done) throw Unavailable("cublasLtMatmul failed");
-  };
   std::pair times(Seconds{1e9}, Seconds{1e9});
   for (int round = 0; round < 12; ++round) {
-    const std::pair now(wall(direct), wall([&] { executor.run(kRepeats); }));
+    const std::pair now(time_each(direct, 200), time_each(executor, 200));
     // The first rounds bring the card to its working temperature.
     if (round >= 4) times = {std::min(times.first, now.first), std::min(times.second, now.second)};
   }
   return times;
+}
+
+/// Each rate of the first GPU of a qualification, against what cuBLASLt sustains there for the same shape.
+bool qualification_meets_targets(const fs::path& folder) {
+  const qualify::RunRecord run = qualify::read_run(folder);
+  if (run.gpus.empty() || !run.gpus.front().finished) throw InputError("that run's load did not finish");
+  const qualify::GpuRecord& record = run.gpus.front();
+  ::setenv("CUDA_VISIBLE_DEVICES", record.inventory.uuid.c_str(), 1);
+  const auto gpu = open_backend("cuda");
+  fmt::print("{}: {}\n", gpu->info().name, gpu->info().versions);
+  bool met = true;
+  double warm_up_s = 3;
+  for (const qualify::Phase& phase : record.phases) {
+    for (const qualify::Load& load : phase.loads) {
+      if (phase.name != load.precision || load.count == 0 || load.type == "nvfp4") continue;
+      const DirectProduct product(gpu, parse_type(load.type), load.m, load.n, load.k);
+      const double each_s = load.seconds / load.count;
+      product.run(1 + static_cast<int>(std::exchange(warm_up_s, 0.5) / each_s));
+      const double direct_s = time_each(product, 1 + static_cast<int>(1 / each_s)).value;
+      const double work = load.operations() / load.count / 1e12;
+      const double checking = load.check_seconds / load.seconds;
+      fmt::print(
+          "{:<4} {:>7.1f} TOPS, direct cuBLASLt {:>7.1f}: {:.1f}% (target 95 to 105); checking {:.1f}% "
+          "(target 3)\n",
+          load.type, work / each_s, work / direct_s, 100 * direct_s / each_s, 100 * checking);
+      met = met && std::abs(direct_s / each_s - 1) <= 0.05 && checking <= 0.03;
+    }
+  }
+  return met;
 }
 
 bool meets_targets() {
@@ -109,7 +175,11 @@ bool meets_targets() {
 }  // namespace
 }  // namespace servefit::exec
 
-int main() try { return servefit::exec::meets_targets() ? 0 : 1; } catch (const servefit::Error& error) {
+int main(int argc, char** argv) try {
+  return (argc > 1 ? servefit::exec::qualification_meets_targets(argv[1]) : servefit::exec::meets_targets())
+             ? 0
+             : 1;
+} catch (const servefit::Error& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 3;
 }

@@ -35,8 +35,10 @@ step tests 150 "$here/bin/exec_test" --gtest_brief=1 '--gtest_filter=*/cuda'
 step targets 40 "$here/bin/gpu_targets"
 step collect 160 "$SERVEFIT_PROGRAM" collect --model Qwen/Qwen3-0.6B --gpus 1 --quick --check --budget 130 \
   --out "$results/tables"
-step qualify 80 "$SERVEFIT_PROGRAM" qualify run --include 0 --seconds 22 --baseline 3 --warm-up 5 \
+step qualify 65 "$SERVEFIT_PROGRAM" qualify run --include 0 --seconds 22 --baseline 3 --warm-up 5 \
   --skip-calibration --out "$results"
+runs=("$results"/gpu-benchmark-*)
+step qualify-rates 30 "$here/bin/gpu_targets" "${runs[-1]}"
 
 echo
 cat "$results/summary.txt"
