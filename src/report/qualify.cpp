@@ -28,24 +28,22 @@ std::string reason_list(const qualify::Causes& causes) {
 }
 
 Table gpu_status_table(const FinishedRun& run, bool full) {
-  Table table{{"GPU", "name", "status", "compute", "quality", "composite"}};
+  Table table{{"GPU", "name", "status", "reasons", "compute", "quality", "composite"}};
   if (full)
     table.columns.insert(table.columns.end(),
                          {"mixed efficiency", "power", "thermal", "stability", "TOPS/SM/GHz"});
-  table.columns.emplace_back("reasons");
   for (std::size_t i = 0; i < run.record.gpus.size(); ++i) {
     const qualify::GpuVerdict& verdict = run.verdict.gpus[i];
     const qualify::Scores& scores = verdict.scores;
-    std::vector<std::string> row = {gpu_label(run, run.record.gpus[i]),
-                                    or_dash(run.record.gpus[i].inventory.name),
-                                    std::string(name_of(verdict.status))};
+    std::vector<std::string> row = {
+        gpu_label(run, run.record.gpus[i]), or_dash(run.record.gpus[i].inventory.name),
+        std::string(name_of(verdict.status)), or_dash(reason_list(verdict.causes))};
     for (const auto figure : {scores.compute, scores.quality, scores.composite})
       row.push_back(format_reading(figure));
     for (const auto figure : {scores.mixed_efficiency, scores.power_sustain, scores.thermal_sustain,
                               scores.stability, scores.tops_per_sm_per_ghz}) {
       if (full) row.push_back(format_reading(figure));
     }
-    row.push_back(reason_list(verdict.causes));
     table.rows.push_back(std::move(row));
   }
   return table;

@@ -82,6 +82,10 @@ TEST(QualifyFleet, IsNeverOkWithAGap) {
   EXPECT_TRUE(contains(fleet.merge("").out, "stopped at step 2 of 3"));
   fleet.add("half", [](qualify::RunRecord& run) { run.gpus.pop_back(); });
   EXPECT_EQ(fleet.merge("--nodes half").status, 4);
+  fleet.add("host", [](qualify::RunRecord& run) { run.backend = "cpu"; });
+  EXPECT_EQ(fleet.merge("--nodes a,host").status, 4);
+  fleet.add("alone", [](qualify::RunRecord& run) { run.nccl.absent = "it is missing"; });
+  EXPECT_TRUE(contains(fleet.merge("--nodes alone").out, "NCCL was not tested"));
   fleet.scratch.write("runs/cut/result.json", R"({"format": "servefit-qua)");
   const Ran ran = fleet.merge("--nodes a");
   EXPECT_EQ(ran.status, 4);

@@ -70,10 +70,10 @@ TEST(QualifyReasons, EachFaultEarnsItsReasonAndNoOther) {
 
 // A sole GPU has no peer, and eight equally slow ones agree with each other.
 TEST(QualifyReasons, SetsRatesAgainstAHealthyCard) {
-  const Node slow = Rig().run_exactly("speed=0.5", "--seconds 11").json();
+  const Node slow = Rig().run_exactly("speed=0.5 only_fp8=1", "--seconds 11").json();
   EXPECT_EQ(shown(slow, "gpus.0.reasons"), "below_healthy");
   EXPECT_TRUE(contains(shown(slow, "findings"), "fp8 rate of 625 TOPS is 44.5% of a healthy card's 1,403"));
-  const Ran crawling = Rig().run_exactly("speed=0.05", "--seconds 11");
+  const Ran crawling = Rig().run_exactly("speed=0.05 only_fp8=1", "--seconds 11");
   EXPECT_EQ(crawling.status, 1);
   EXPECT_EQ(shown(crawling.json(), "gpus.0.reasons"), "far_below_healthy");
 }

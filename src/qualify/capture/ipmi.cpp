@@ -23,6 +23,7 @@ struct Sensor {
 struct Sensors {
   std::vector<Sensor> all;
   bool cut = false;
+  bool outnumbered = false;  ///< by lines that are not sensors
 
   std::vector<double> in(std::string_view unit, std::string_view named = "") const {
     std::vector<double> values;
@@ -77,7 +78,8 @@ Sensors sensors_in_rows(std::string_view text, char separator) {
     return sensor.unit.ends_with("rpm") || sensor.unit.ends_with("watts") || sensor.unit == "degrees c" ||
            sensor.unit == "volts" || sensor.unit == "percent";
   });
-  return has_units && (separator == '|' || others <= sensors.all.size() + 5) ? sensors : Sensors{};
+  sensors.outnumbered = others > sensors.all.size() + 5;
+  return has_units && (separator == '|' || !sensors.outnumbered) ? sensors : Sensors{};
 }
 
 Sensors sensors_in_blocks(std::string_view text) {
@@ -174,6 +176,7 @@ std::optional<Capture> read_ipmi(const CaptureText& source) {
   source.make_room(sensors.all.size() - 1, "sensors");
   Capture capture{.kind = "ipmitool sdr"};
   for (const Sensor& sensor : sensors.all) judge_sensor(sensor, capture);
+  if (sensors.outnumbered && capture.status != Status::failed) return {};
   if (sensors.cut) capture.mark_truncated("it stops inside its last sensor");
   if (source.ends_inside_line() && !source.text.ends_with("| ok") && !source.text.ends_with("| ns"))
     capture.mark_truncated("the last line has no line end");

@@ -79,6 +79,8 @@ FleetNode fleet_node(const fs::path& file) {
   }
   if (verdict.nccl && verdict.nccl->status == Status::failed)
     node.findings.push_back(fmt::format("NCCL failed: {}.", verdict.nccl->cause));
+  if (verdict.nccl && verdict.nccl->status == Status::unsupported)
+    node.findings.push_back(fmt::format("NCCL was not tested: {}.", verdict.nccl->cause));
   if (!run.complete) node.findings.emplace_back("Its run is incomplete.");
   if (verdict.normalization == "partial") node.findings.emplace_back("Its normalisation was partial.");
   if (node.status != Status::ok && node.findings.empty())
@@ -111,6 +113,8 @@ FleetNode latest_run(std::vector<FleetNode> runs, std::size_t& older) {
 
 // A node may know itself by its full domain name, and the list by its short one, or the other way round.
 std::string short_node_name(std::string_view name) { return lower(name.substr(0, name.find('.'))); }
+
+bool ran_on_cpu(const FleetNode& node) { return node.setting.starts_with("cpu"); }
 
 std::vector<FleetNode> choose_nodes(std::vector<FleetNode> runs, const std::vector<std::string>& expected,
                                     Fleet& fleet) {
@@ -161,8 +165,7 @@ void conclude(Fleet& fleet) {
   for (const std::string& message : fleet.unreadable)
     findings.push_back(fmt::format("Unreadable: {}.", message));
   findings.insert(findings.end(), fleet.findings.begin(), fleet.findings.end());
-  if (std::any_of(fleet.nodes.begin(), fleet.nodes.end(),
-                  [](const FleetNode& node) { return node.setting.starts_with("cpu"); }))
+  if (std::ranges::any_of(fleet.nodes, ran_on_cpu))
     findings.emplace_back("Runs with the CPU back end tested no GPU.");
   for (std::size_t rank = fleet.nodes.size(); rank > 0; --rank) {
     const FleetNode& node = fleet.nodes[rank - 1];
@@ -198,7 +201,14 @@ Fleet merge_fleet(const std::vector<std::string>& places, const std::vector<std:
   std::erase(errors, "");
   if (errors.size() == files.size() && expected.empty()) throw InputError(errors.front());
   Fleet fleet{.unreadable = std::move(errors)};
+  const bool of_gpus =
+      std::ranges::any_of(runs, [](const FleetNode& run) { return !run.file.empty() && !ran_on_cpu(run); });
   fleet.nodes = choose_nodes(std::move(runs), expected, fleet);
+  for (FleetNode& node : fleet.nodes) {
+    if (!of_gpus || !ran_on_cpu(node)) continue;
+    node.status = std::max(node.status, Status::partial);
+    node.findings.emplace_back("Its latest run was on the CPU, among runs on GPUs.");
+  }
   mark_outliers(fleet.nodes);
   conclude(fleet);
   return fleet;

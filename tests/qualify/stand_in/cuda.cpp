@@ -2,10 +2,10 @@
 // worked out when it is read. It lists its devices in the reverse of NVML's order, and honours
 // CUDA_VISIBLE_DEVICES.
 //
-// Script: `cuda_error`, `open_error`, `no_blas`, `free_mib`, `speed`, `product_s` (of a small product),
-// `dead` (kernels write nothing), `biased` (every product is wrong in the same way), `stuck_unit` (one
-// element of each is), `wrong` (values, once in the mixed phase), `bad_cells`; `error_at`, `crash_at` and
-// `hang_at`; `nccl_absent`, `nccl_error`, `nccl_hang` and `nccl_wrong`.
+// Script: `cuda_error`, `open_error`, `no_blas`, `only_fp8`, `free_mib`, `speed`, `product_s` (of a small
+// product), `dead` (kernels write nothing), `biased` (every product is wrong in the same way), `stuck_unit`
+// (one element of each is), `wrong` (values, once in the mixed phase), `bad_cells`; `error_at`, `crash_at`
+// and `hang_at`; `nccl_absent`, `nccl_error`, `nccl_hang` and `nccl_wrong`.
 #include <unistd.h>
 
 #include <algorithm>
@@ -108,6 +108,8 @@ class FakeGpu final : public Backend {
     if (operation == Operation::all_reduce && script("nccl_absent") != 0)
       return "libnccl.so.2 is not installed";
     if (operation == Operation::gemm && script(gpu_, "no_blas") != 0) return "cuBLASLt is not installed";
+    if (operation == Operation::gemm && type != Type::fp8 && script("only_fp8") != 0)
+      return "there is no kernel";
     return type == Type::nvfp4 ? "nvfp4 needs compute capability 10.0" : "";
   }
 
