@@ -47,9 +47,8 @@ Outcome run_graph_file(const GraphOptions& options, const Progress& progress) {
                   .records = [run] { return records_of(graph_run_json(*run).at("outputs")); }};
   for (const exec::GraphRun::Output& output : run->outputs) {
     if (output.not_finite == 0) continue;
-    outcome.warnings.push_back(fmt::format("{} values of {} are NaN or infinite",
-                                           format_count(static_cast<double>(output.not_finite)),
-                                           quote(output.name)));
+    outcome.warnings.push_back(fmt::format("{} is NaN or infinite in {} of its values", quote(output.name),
+                                           format_count(static_cast<double>(output.not_finite))));
   }
   return outcome;
 }

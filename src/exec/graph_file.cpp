@@ -43,15 +43,30 @@ std::vector<std::string> read_names(const Node& node) {
   return names;
 }
 
-void read_values(const Node& node, Type type, std::vector<double>& values) {
-  if (node.is(Node::Kind::list)) {
-    for (const Node& item : node.items()) read_values(item, type, values);
-    return;
-  }
-  const double value = values.emplace_back(node.number());
+double read_value(const Node& node, Type type) {
+  const double value = node.number();
   const double stored = decode(type, encode(type, value));
-  if (std::abs(stored - value) <= std::max(0.5, std::abs(value) / 4)) return;
-  node.fail(fmt::format("{:g} is outside the range of {}", value, name_of(type)));
+  const double largest = decode(type, encode(type, HUGE_VAL));
+  if (!std::isfinite(stored) || std::abs(value) > largest) {
+    node.fail(fmt::format("{} is outside the range of {}{}", value, name_of(type),
+                          std::isfinite(largest) ? fmt::format(", which is {} either way", largest) : ""));
+  }
+  if ((type == Type::int8 || type == Type::int32) && stored != value)
+    node.fail(fmt::format("{} is not a whole number, as {} needs", value, name_of(type)));
+  return value;
+}
+
+/// Lists nest as the shape does, or are flat from any dimension on. So a transposed matrix is refused.
+void read_values(const Node& node, const Spec& spec, std::size_t depth, std::vector<double>& values) {
+  if (!node.is(Node::Kind::list)) return values.push_back(read_value(node, spec.type));
+  const std::size_t before = values.size();
+  for (const Node& item : node.items()) read_values(item, spec, depth + 1, values);
+  std::size_t wanted = 1;
+  for (std::size_t i = depth; i < spec.shape.size(); ++i) wanted *= spec.shape[i];
+  if (depth > 0 && values.size() - before != wanted) {
+    node.fail(fmt::format("a list at this depth of {} has {} values, not {}", describe(spec), wanted,
+                          values.size() - before));
+  }
 }
 
 /// Null is also how NaN and Infinity read, so it must not pass for a default.
@@ -84,7 +99,7 @@ GraphFile::Input read_input(const Node& node) {
   if (const Node* values = node.find("values")) {
     if (seed != nullptr || scale != nullptr)
       values->fail("a tensor has values, or a seed and a scale; keep one kind");
-    read_values(*values, input.spec.type, input.values);
+    read_values(*values, input.spec, 0, input.values);
     if (std::ssize(input.values) != input.spec.elements()) {
       values->fail(fmt::format("{} needs {} values, not {}", describe(input.spec), input.spec.elements(),
                                input.values.size()));

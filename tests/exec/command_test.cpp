@@ -76,6 +76,10 @@ TEST(GraphFile, FaultsNameTheFileAndTheCause) {
       {"[1, 0, 1, 1]", "[1, 0, 1]", "needs 4 values, not 3"},
       {R"("values": [1, 0, 1, 1])", R"("type": "int8", "values": [300, 0, 1, 1])",
        "outside the range of int8"},
+      {R"("values": [1, 0, 1, 1])", R"("type": "int8", "values": [130, 0, 1, 1])", "127 either way"},
+      {R"("values": [1, 0, 1, 1])", R"("type": "int8", "values": [1.5, 0, 1, 1])", "not a whole number"},
+      {R"("values": [1, 0, 1, 1])", R"("type": "fp16", "values": [70000, 0, 1, 1])", "range of fp16"},
+      {"[[1, 2], [3, 4]]", "[[1, 2, 3], [4]]", "has 2 values, not 3"},
       {R"(["x", "w"])", R"(["x", "v"])", "instruction 1 (gemm into \"y\"): unknown tensor \"v\""},
       {R"("tensors")", R"("schema": 2, "tensors")", "schema 1"},
       {R"("tensors")", R"("outputs": ["total"], "tensors")", "unknown tensor \"total\""}};
@@ -87,6 +91,12 @@ TEST(GraphFile, FaultsNameTheFileAndTheCause) {
     EXPECT_TRUE(test::contains(ran.err, "g.json"));
     EXPECT_TRUE(test::contains(ran.err, message));
   }
+}
+
+TEST(Backends, ABadThreadCountIsRefused) {
+  const test::Ran ran = test::servefit("graph scale --quick", "SERVEFIT_THREADS=two");
+  EXPECT_EQ(ran.status, 2);
+  EXPECT_TRUE(test::contains(ran.err, "SERVEFIT_THREADS"));
 }
 
 TEST(Backends, OneThatCannotStartIsStatusThree) {

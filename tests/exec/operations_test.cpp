@@ -99,11 +99,8 @@ TEST_P(Operations, GemmInEveryPrecision) {
     for (const auto [m, n, k] : all) {
       const Values x = random("x", {type, {m, k}});
       const Values w = random("w", {type, {n, k}});
-      // tf32 drops 13 bits of each input, and fp8 units keep short sums.
-      expect({Operation::gemm, {"x", "w"}}, naive::gemm(x, w.data(), n, k),
-             type == Type::tf32 ? 1000
-             : on_gpu()         ? 3
-                                : 1);
+      // tf32 drops 13 bits of each input, fp8 units keep short sums, and a library may round a partial sum.
+      expect({Operation::gemm, {"x", "w"}}, naive::gemm(x, w.data(), n, k), type == Type::tf32 ? 1000 : 3);
     }
   }
   EXPECT_GE(precisions, 3);

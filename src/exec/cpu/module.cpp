@@ -3,12 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <condition_variable>
 #include <deque>
 #include <fstream>
-#include <mutex>
 
 #include "exec/cpu/kernels.h"
+#include "exec/meeting.h"
 
 namespace servefit::exec::cpu {
 namespace {
@@ -52,27 +51,9 @@ void* allocate_pages(std::int64_t bytes) {
 }
 
 /// Where the ranks of an all-reduce meet.
-class Group {
- public:
-  explicit Group(std::size_t ranks) : inputs(ranks) {}
-
-  void meet() {
-    std::unique_lock lock(mutex_);
-    const std::size_t round = arrivals_++ / inputs.size();
-    const auto complete = [&] { return arrivals_ / inputs.size() > round; };
-    if (complete()) return moved_.notify_all();
-    if (!moved_.wait_for(lock, std::chrono::seconds(60), complete)) {
-      throw Unavailable(
-          "all_reduce waited 60 s for another rank; every rank must run it, each on its own thread");
-    }
-  }
-
+struct Group : Meeting {
+  explicit Group(std::size_t ranks) : Meeting(ranks), inputs(ranks) {}
   std::vector<const Operand*> inputs;
-
- private:
-  std::mutex mutex_;
-  std::condition_variable moved_;
-  std::size_t arrivals_ = 0;
 };
 
 Kernel all_reduce_kernel(const Call& call, Scratch& scratch, Group& group, std::size_t rank) {
@@ -100,6 +81,19 @@ double thread_seconds() {
   timespec now{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
   return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
+}
+
+/// Some sandboxes count a thread's time in ticks of 10 ms, which would time a short run as nothing.
+bool thread_clock_is_fine() {
+  static const bool fine = [] {
+    int steps = 0;
+    for (int read = 0; read < 16; ++read) {
+      const double before = thread_seconds();
+      steps += thread_seconds() > before ? 1 : 0;
+    }
+    return steps > 8;
+  }();
+  return fine;
 }
 
 class CpuProgram final : public Program {
@@ -139,7 +133,7 @@ class CpuProgram final : public Program {
     const double before = thread_seconds();
     const Seconds wall = Program::time(times).elapsed;
     const Seconds busy{thread_seconds() - before};
-    if (waits_) return {wall};
+    if (waits_ || busy.value <= 0 || !thread_clock_is_fine()) return {wall};
     if (!threaded_) return {std::min(busy, wall)};
     return {wall, std::min(1.0, busy / wall)};
   }
@@ -235,7 +229,10 @@ class CpuBackend final : public Backend {
 };
 
 class CpuModule final : public Module {
-  int device_count() override { return 1; }
+  int device_count() override {
+    thread_count();  // refuses a bad setting before any work
+    return 1;
+  }
 
   std::vector<std::unique_ptr<Backend>> open(std::span<const int> devices) override {
     const auto group = std::make_shared<Group>(devices.size());
@@ -251,8 +248,12 @@ class CpuModule final : public Module {
 int thread_count() {
   static const int count = [] {
     const char* given = std::getenv("SERVEFIT_THREADS");
-    const long wanted = given == nullptr ? 0 : std::strtol(given, nullptr, 10);
-    return wanted > 0 ? static_cast<int>(std::min(wanted, 1024L)) : omp_get_max_threads();
+    if (given == nullptr || *given == 0) return omp_get_max_threads();
+    char* end = nullptr;
+    const long wanted = std::strtol(given, &end, 10);
+    if (*end != 0 || wanted < 1 || wanted > 1024)
+      throw InputError("SERVEFIT_THREADS is not a whole number from 1 to 1,024; correct or unset it");
+    return static_cast<int>(wanted);
   }();
   return count;
 }

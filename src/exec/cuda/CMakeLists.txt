@@ -17,16 +17,17 @@ if(release VERSION_LESS 12 OR NOT CUBLAS_INCLUDE_DIR OR NOT CUDART_LIBRARY)
   return()
 endif()
 
-# The kernels use nothing newer than Turing. For other cards than these, the driver compiles the PTX.
-set(code compute_75,sm_80,sm_90)
+# For other cards than these, the driver compiles the newest PTX that they can run.
+set(code -gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_80,code=sm_80
+  -gencode=arch=compute_89,code=compute_89 -gencode=arch=compute_89,code=sm_89 -gencode=arch=compute_89,code=sm_90)
 if(release VERSION_GREATER_EQUAL 12.8)
-  string(APPEND code ,sm_100)
+  list(APPEND code -gencode=arch=compute_89,code=sm_100)
 endif()
 add_custom_command(OUTPUT kernels.o
-  COMMAND ${SERVEFIT_NVCC} -std=c++17 -O2 -arch=compute_75 -code=${code} -ccbin ${CMAKE_CXX_COMPILER}
+  COMMAND ${SERVEFIT_NVCC} -std=c++17 -O2 ${code} -ccbin ${CMAKE_CXX_COMPILER}
     -allow-unsupported-compiler -Xcompiler=-fPIC,-fvisibility=hidden -I${PROJECT_SOURCE_DIR}/src
     -c ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o kernels.o
-  DEPENDS kernels.cu kernels.h ../number.h COMMENT "Building CUDA kernels for ${code}" VERBATIM)
+  DEPENDS kernels.cu kernels.h ../number.h COMMENT "Building CUDA kernels" VERBATIM)
 
 servefit_module(cuda gemm.cpp module.cpp nccl.cpp passes.cpp queue.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernels.o)
 find_package(Threads REQUIRED)

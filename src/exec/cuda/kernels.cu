@@ -16,6 +16,7 @@ constexpr Index kMostBlocks = 1 << 20;
 constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
 #define EACH_OF_PACK _Pragma("unroll") for (int i = 0; i < kPack; ++i)
+#define EACH_PAIR _Pragma("unroll") for (int i = 0; i < kPack / 2; ++i)
 
 struct Pack {
   float v[kPack];
@@ -30,6 +31,28 @@ __device__ const void* address_of(Type type, const void* data, Index at) {
 }
 __device__ bool is_whole(const void* address, Index left) {
   return left >= kPack && reinterpret_cast<std::uintptr_t>(address) % 16 == 0;
+}
+
+// Two values, the first in the low half. Rounding in software would make a pass over memory wait for the
+// integer units, so the hardware does it where it can.
+__device__ std::uint32_t bf16_pair(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  std::uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return to_bf16(low) | std::uint32_t{to_bf16(high)} << 16;
+#endif
+}
+
+__device__ std::uint32_t fp8_pair(float low, float high) {
+#if __CUDA_ARCH__ >= 890
+  std::uint16_t pair;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return Fp8::encode(low) | Fp8::encode(high) << 8;
+#endif
 }
 
 /// The pack at element `at`, of which `left` or more exist. The others read as zero.
@@ -73,17 +96,16 @@ __device__ __forceinline__ void store(Type type, void* data, Index at, Index lef
     }
     return;
   }
-  std::uint32_t b[kPack];
+  std::uint32_t pairs[kPack / 2];
   if (type == Type::bf16) {
-    EACH_OF_PACK b[i] = to_bf16(v[i]);
+    EACH_PAIR pairs[i] = bf16_pair(v[2 * i], v[2 * i + 1]);
   } else {
-    EACH_OF_PACK b[i] = Fp16::encode(v[i]);
+    EACH_PAIR pairs[i] = Fp16::encode(v[2 * i]) | Fp16::encode(v[2 * i + 1]) << 16;
   }
   if (is_whole(address, left)) {
-    *static_cast<uint4*>(address) = {b[0] | b[1] << 16, b[2] | b[3] << 16, b[4] | b[5] << 16,
-                                     b[6] | b[7] << 16};
+    *static_cast<uint4*>(address) = {pairs[0], pairs[1], pairs[2], pairs[3]};
   } else {
-    EACH_OF_PACK if (i < left) static_cast<std::uint16_t*>(address)[i] = b[i];
+    EACH_OF_PACK if (i < left) static_cast<std::uint16_t*>(address)[i] = pairs[i / 2] >> i % 2 * 16;
   }
 }
 
@@ -109,12 +131,17 @@ __device__ float reduce_block(float value, bool largest) {
 
 __global__ void chain_kernel(ChainJob job) {
   for (Index at = first_item() * kPack; at < job.count; at += all_threads() * kPack) {
+    // One load a thread at a time is too few in flight for the fastest memories.
+    if (job.first.other != nullptr) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(
+          __cvta_generic_to_global(address_of(job.type, job.first.other, at))));
+    }
     Pack value = load(job.type, job.in, at, job.count - at);
     for (int index = 0; index < job.links; ++index) {
       ChainLink link = job.first;
       if (index > 0) {
         link = job.rest[index - 1];
-        if (job.type == Type::bf16) EACH_OF_PACK value.v[i] = from_bf16(to_bf16(value.v[i]));
+        if (job.type == Type::bf16) EACH_OF_PACK value.v[i] = same_bits<float>(bf16_pair(0, value.v[i]));
         if (job.type == Type::fp16) EACH_OF_PACK value.v[i] = Fp16::decode(Fp16::encode(value.v[i]));
       }
       if (link.kind == ChainLink::Kind::silu) {
@@ -212,7 +239,7 @@ __global__ void cast_kernel(CastJob job) {
         continue;
       }
       if (job.to == Type::fp8) {
-        EACH_OF_PACK bits |= std::uint64_t{Fp8::encode(x.v[i])} << 8 * i;
+        EACH_PAIR bits |= std::uint64_t{fp8_pair(x.v[2 * i], x.v[2 * i + 1])} << 16 * i;
       } else {
         EACH_OF_PACK bits |=
             static_cast<std::uint64_t>(__float2int_rn(fminf(fmaxf(x.v[i], -127), 127)) & 0xFF) << 8 * i;

@@ -76,6 +76,9 @@ class CudaProgram final : public Program {
     if (once_) return;
     if (copies_ > 1) many_ = capture(copies_);
     once_ = capture(1);
+    // Allocating can wait for the other GPUs of the process, so none may start a kernel that waits for a rank
+    // which is still building its graph.
+    if (collective_) queue_.meeting->meet();
   }
 
   Replay capture(std::int64_t copies) {

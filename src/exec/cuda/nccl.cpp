@@ -56,9 +56,11 @@ void join_ranks(std::span<Queue* const> queues) {
     throw InputError("a group names one GPU twice");
   std::vector<ncclComm*> made(devices.size());
   check_nccl(NCCL(ncclCommInitAll)(made.data(), static_cast<int>(devices.size()), devices.data()));
+  const auto meeting = std::make_shared<Meeting>(made.size());
   for (std::size_t rank = 0; rank < made.size(); ++rank) {
     Queue& queue = *queues[rank];
     queue.ranks = static_cast<int>(made.size());
+    queue.meeting = meeting;
     queue.communicator.reset(made[rank], [&queue, destroy = NCCL(ncclCommDestroy)](ncclComm* communicator) {
       if (!queue.broken) destroy(communicator);
     });

@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "exec/meeting.h"
 #include "exec/module.h"
 
 struct ncclComm;
@@ -79,6 +80,7 @@ class Queue {
   std::shared_ptr<void> cublas;
   std::shared_ptr<void> cudnn;
   int ranks = 1;
+  std::shared_ptr<Meeting> meeting;
   bool broken = false;  ///< the communicator was aborted
   std::shared_ptr<ncclComm> communicator;
 };
