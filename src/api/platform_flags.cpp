@@ -4,6 +4,7 @@
 
 #include "api/model.h"
 #include "api/pricing.h"
+#include "api/tables.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "device/catalogue.h"
@@ -117,7 +118,7 @@ std::vector<std::shared_ptr<const Platform>> make_platforms(const PlatformOption
   }
   std::vector<Device> found;
   found.reserve(devices.size());
-  for (const std::string& name : devices) found.push_back(find_device(name));
+  for (const std::string& name : devices) found.push_back(device_of_tables(options.pricing.tables, name));
   apply_prices(options.prices, found);
 
   Platform::Parts parts{.engine = options.engine.value_or(Engine::vllm), .images = images_of(options)};

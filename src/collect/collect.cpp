@@ -130,7 +130,6 @@ class Collector {
   /// efficiency.
   std::vector<GridPoint> plan(const Device& device) {
     const Seconds longest = milliseconds(request_.quick ? 60 : 250);
-    const Bytes room{static_cast<double>(result_.device.memory_bytes) / (on_gpu() ? 4 : 16)};
     const int visible = exec::device_count(request_.backend);
     std::vector<GridPoint> points;
     for (const Shape& kernel : request_.models.empty() ? default_kernels(request_.gpus, request_.quick)
@@ -143,17 +142,25 @@ class Collector {
         note_gap(device, kernel, why);
         continue;
       }
-      for (GridPoint& point : loads_of(kernel, request_.quick)) {
-        const Bytes most = std::holds_alternative<Experts>(kernel) ? 2 * room : room;
-        if (!point.smallest &&
-            (ideal_time(device, point.shape) > longest || footprint_of(point.shape) > most))
-          continue;
-        if (sum != nullptr) point.round = 2 + 2 * sum->gpus;  // each group is opened once, at the end
-        points.push_back(point);
+      for (const GridPoint& point : loads_of(kernel, request_.quick)) {
+        if (point.smallest ||
+            (ideal_time(device, point.shape) <= longest && footprint_of(point.shape) <= room_for(kernel)))
+          points.push_back(point);
       }
     }
-    std::ranges::stable_sort(points, {}, &GridPoint::round);
+    // Without all-reduces no worker can have two GPUs, so they follow the first round, one group at a time.
+    std::ranges::stable_sort(points, {}, [](const GridPoint& point) {
+      const auto* sum = std::get_if<Collective>(&point.shape);
+      return sum != nullptr ? std::pair(0, sum->gpus) : std::pair(point.round, 0);
+    });
     return points;
+  }
+
+  /// Keys and values each stay under 2^31 elements, past which a kernel with 32-bit offsets would fault.
+  Bytes room_for(const Shape& kernel) const {
+    const Bytes room{static_cast<double>(result_.device.memory_bytes) / (on_gpu() ? 4 : 16)};
+    if (std::holds_alternative<Attention>(kernel)) return std::min(room, mebibytes(8192));
+    return std::holds_alternative<Experts>(kernel) ? 2 * room : room;
   }
 
   static Seconds ideal_time(const Device& device, const Shape& shape) {
@@ -187,6 +194,26 @@ class Collector {
     return group_;
   }
 
+  /// Empty, with a gap noted, if the shape cannot run. A group that fails, as NCCL does in a container with
+  /// little shared memory, is not tried again and does not stop the other kernels.
+  std::optional<KernelTiming> measure(const Shape& shape, const StoppingRule& rule, const Device& device) {
+    const auto* sum = std::get_if<Collective>(&shape);
+    if (sum != nullptr && sum->gpus == failed_group_) return {};
+    try {
+      return measure_shape(ranks_for(shape), shape, rule);
+    } catch (const ShapeRefused& refusal) {
+      note_gap(device, shape, refusal.what(), true);
+    } catch (const Unavailable& failure) {
+      if (sum == nullptr) {
+        throw Unavailable(
+            fmt::format("measuring {}: {}; the rows so far are kept", describe(shape), failure.what()));
+      }
+      failed_group_ = sum->gpus;
+      note_gap(device, shape, failure.what());
+    }
+    return {};
+  }
+
   void measure_all(const std::vector<GridPoint>& points, const Device& device) {
     // A guess at each row's cost, which the rows done so far put on the right scale.
     const auto guess = [&](const GridPoint& point) {
@@ -213,15 +240,13 @@ class Collector {
                                                : fmt::format("{:.0f} s", left.value)),
                   elapsed() / (elapsed() + left));
       }
-      try {
-        StoppingRule rule = rule_;
-        rule.most_time = std::min(rule.most_time, allowed / 2);
-        journal_.add(row_key(point.shape), measure_shape(ranks_for(point.shape), point.shape, rule));
+      StoppingRule rule = rule_;
+      rule.most_time = std::min(rule.most_time, allowed / 2);
+      if (const std::optional<KernelTiming> timing = measure(point.shape, rule, device)) {
+        journal_.add(row_key(point.shape), *timing);
         tally(point.shape, true);
         // A table of collectives is read only if the device file has links.
         if (std::holds_alternative<Collective>(point.shape)) save_device();
-      } catch (const ShapeRefused& refusal) {
-        note_gap(device, point.shape, refusal.what(), true);
       }
       done += guess(point);
     }
@@ -240,6 +265,7 @@ class Collector {
   std::map<std::string, std::vector<double>> noises_;
   bool owns_device_file_ = true;
   bool warm_ = false;
+  int failed_group_ = 0;
 };
 
 }  // namespace

@@ -45,6 +45,11 @@ void add_kernel(std::vector<Shape>& kernels, Shape shape) {
     s->traffic = Bytes{1};
   }
   if (std::ranges::count(kernels, shape) == 0) kernels.push_back(shape);
+  // Block scales cannot be run, and are priced from the same product without them.
+  if (auto* s = std::get_if<Gemm>(&shape); s != nullptr && s->precision.scaling == Scaling::block) {
+    s->precision.scaling = Scaling::dynamic;
+    add_kernel(kernels, shape);
+  }
 }
 
 /// 1 and its doublings up to `most`. Every second is of an earlier round, and every fourth of the first.

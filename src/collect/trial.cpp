@@ -172,9 +172,10 @@ std::string product_refusal(exec::Backend& backend, const Gemm& s) {
       (type_for(formats.weights) == Type::bf16 && !is_16_bit(formats.weights))) {
     return "the libraries multiply only like formats, and not int4 or mxfp4";
   }
-  if (formats.weights == Dtype::fp8 && formats.scaling == Scaling::block)
-    return "the executor has no block scales";
-  return backend.refusal(Operation::gemm, type_for(formats.weights));
+  std::string why = backend.refusal(Operation::gemm, type_for(formats.weights));
+  if (why.empty() && formats.weights == Dtype::fp8 && formats.scaling == Scaling::block)
+    return "the executor has no block scales, so the rows of plain fp8 stand in";
+  return why;
 }
 
 }  // namespace

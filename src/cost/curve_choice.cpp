@@ -15,6 +15,7 @@
 #include "device/catalogue.h"
 #include "kernel/links.h"
 #include "kernel/roofline.h"
+#include "tables/folder.h"
 
 namespace servefit {
 namespace {
@@ -51,6 +52,7 @@ double variant_distance(const KernelVariant& wanted, const KernelVariant& found)
 // vLLM and SGLang share more kernels with each other than with TensorRT-LLM.
 double engine_distance(const std::string& wanted, const std::string& found) {
   if (wanted == found) return 0;
+  if (found == kLibraryEngine) return 0.1;  // they serve every engine
   return found == "nccl" ? 1.6 : found == "trtllm" ? 1.55 : found == "sglang" ? 1.5 : 1.45;
 }
 
@@ -105,17 +107,30 @@ Transfer transfer_like(const Device& device, const KernelVariant& variant) {
 }
 
 bool slower_than_wide(const StoredCurve& curve, const std::vector<StoredCurve>& siblings) {
-  const KernelVariant wide{KernelFamily::experts};
-  if (curve.label.variant.family != wide.family || curve.label.variant == wide) return false;
+  const KernelVariant wide{curve.label.variant.family};
+  const std::optional<WeightBound> shapes = weight_bound(curve.label.variant);
+  if (!shapes) return false;
   const auto twin = std::ranges::find_if(siblings, [&](const StoredCurve& other) {
     return other.label.variant == wide && other.label.engine == curve.label.engine;
   });
   if (twin == siblings.end()) return false;
-  const CurveSizes sizes = sizes_of(kWeightBoundExperts, {}, {});
+  const CurveSizes sizes = sizes_of(shapes->wide, {}, {});
   return curve.parse().time_at(sizes) > kMostNarrowOverWide * twin->parse().time_at(sizes);
 }
 
 }  // namespace
+
+std::optional<WeightBound> weight_bound(const KernelVariant& variant) {
+  const auto both = [&](auto wide) {
+    auto narrow = wide;
+    narrow.precision = {variant.stored, variant.compute};
+    return WeightBound{narrow, wide};
+  };
+  if (bytes_per_element(variant.stored) >= 2) return {};
+  if (variant.family == KernelFamily::gemm) return both(Gemm{16, 16384, 8192});
+  if (variant.family != KernelFamily::experts) return {};
+  return both(Experts{.tokens = 64, .hidden = 4096, .width = 1536, .experts = 128, .top_k = 8});
+}
 
 void CurveChoice::note_links(const Device& owner, const KernelVariant& variant) {
   const Transfer own = transfer_like(owner, variant);
@@ -146,6 +161,10 @@ std::string replaced_note(const CurveLabel& label) {
   return fmt::format("The {} {} table of {} on {} holds host launch time, so {} of its rows were replaced.",
                      label.engine, label.version, describe(label.variant), label.device,
                      format_count(static_cast<double>(label.replaced)));
+}
+
+std::string library_note(const std::string& device, const std::string& engine) {
+  return fmt::format("The tables of {} time library kernels, not {}'s own.", device, engine);
 }
 
 CurveChooser::CurveChooser(const Device& device, const PricerOptions& options)
@@ -213,18 +232,21 @@ void CurveChooser::explain(const KernelVariant& variant, const Match& match,
                            std::set<std::string>& notes) const {
   const CurveLabel& label = match.curve->label;
   if (name_key(label.device) != name_key(device_.name)) {
-    const bool unmeasured = own_name_.empty() && user_curves_.empty() && !is_transfer(variant.family);
-    notes.insert(
-        fmt::format("{} has no measured {}, so it borrows the efficiencies of {}.", device_.name,
-                    unmeasured ? "kernels" : std::string(name_of(variant.family)) + " kernel of this size",
-                    label.device));
+    const bool tables = !options_.tables.empty();
+    const bool unmeasured =
+        own_name_.empty() && user_curves_.empty() && !tables && !is_transfer(variant.family);
+    const std::string kernel = tables ? describe(variant) : std::string(name_of(variant.family));
+    notes.insert(fmt::format("{} has no measured {}, so it borrows the efficiencies of {}.", device_.name,
+                             unmeasured ? "kernels" : kernel + " kernel of this size", label.device));
     return;
   }
   if (label.replaced > 0) notes.insert(replaced_note(label));
+  const bool library = label.engine == kLibraryEngine;
+  if (library) notes.insert(library_note(device_.name, options_.engine));
   if (is_product(variant.family) && variant.family != KernelFamily::bmm && label.variant != variant) {
     notes.insert(fmt::format("{} on {} is scaled from its {} curve.", describe(variant), device_.name,
                              describe(label.variant)));
-  } else if (label.engine != options_.engine && !engines_share(variant.family)) {
+  } else if (!library && label.engine != options_.engine && !engines_share(variant.family)) {
     notes.insert(fmt::format("{} has no usable {} table on {}, so {}'s curve is used.", options_.engine,
                              name_of(variant.family), device_.name, label.engine));
   }

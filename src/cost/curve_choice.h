@@ -21,10 +21,12 @@ struct CurveChoice {
   void note_links(const Device& owner, const KernelVariant& variant);
 };
 
-/// A layer whose time goes on reading its weights. A table in which narrow weights take this much longer than
-/// 16-bit ones has timed a fallback kernel.
-inline constexpr Experts kWeightBoundExperts{
-    .tokens = 64, .hidden = 4096, .width = 1536, .experts = 128, .top_k = 8};
+/// A product or expert layer whose time goes on reading its weights; empty for other variants, and for 16-bit
+/// ones. A table in which it takes this much longer than with 16-bit weights has timed a fallback kernel.
+struct WeightBound {
+  Shape narrow, wide;
+};
+std::optional<WeightBound> weight_bound(const KernelVariant& variant);
 inline constexpr double kMostNarrowOverWide = 1.4;
 
 /// The devices with built-in curves.
@@ -37,6 +39,9 @@ bool engines_share(KernelFamily family);
 
 /// `the vllm 0.24.0 table of gemm fp8 block on h200_sxm holds host launch time; ...`
 std::string replaced_note(const CurveLabel& label);
+
+/// For prices that rest on what `collect` measured.
+std::string library_note(const std::string& device, const std::string& engine);
 
 class CurveChooser {
  public:

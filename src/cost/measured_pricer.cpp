@@ -27,13 +27,19 @@ class MeasuredPricer : public Pricer {
       if (time.value > 0) return {time, Basis::measured};
     }
     if (options_.strict) refuse_unless_exempt(variant, shape);
+    if (variant.family == KernelFamily::gemm && variant.flavour == static_cast<int>(Scaling::block)) {
+      table = unblocked_.get(variant, [&](auto& notes) { return find_unblocked(variant, notes); });
+      if (table != nullptr) return {table->time_or_zero(database_.device(), shape), Basis::fitted};
+    }
     return next_->price(shape);
   }
 
   std::vector<std::string> notes() const override {
     std::vector<std::string> all = tables_.notes();
-    for (std::string& note : next_->notes()) {
-      if (std::ranges::count(all, note) == 0) all.push_back(std::move(note));
+    for (const std::vector<std::string>& more : {unblocked_.notes(), next_->notes()}) {
+      for (const std::string& note : more) {
+        if (std::ranges::count(all, note) == 0) all.push_back(note);
+      }
     }
     return all;
   }
@@ -124,9 +130,7 @@ class MeasuredPricer : public Pricer {
       for (const std::string& engine : engines) {
         const KernelTable* table = database_.table(engine, variant);
         if (table == nullptr) continue;
-        if (engine == kLibraryEngine)
-          notes.insert(
-              fmt::format("The tables of {} time library kernels, not {}'s own.", name, options_.engine));
+        if (engine == kLibraryEngine) note_library(notes);
         const KernelTable::History& history = table->history();
         if (history.replaced > 0)
           notes.insert(replaced_note({name, engine, history.version, variant, history.replaced}));
@@ -144,20 +148,42 @@ class MeasuredPricer : public Pricer {
 
   bool slower_than_wide(const KernelTable& table, const std::string& engine,
                         const KernelVariant& variant) const {
-    const KernelVariant wide{KernelFamily::experts};
-    if (variant.family != wide.family || variant == wide) return false;
-    const KernelTable* twin = database_.table(engine, wide);
+    const std::optional<WeightBound> shapes = weight_bound(variant);
+    if (!shapes || engine == kLibraryEngine) return false;
+    const KernelTable* twin = database_.table(engine, {variant.family});
     if (twin == nullptr) return false;
-    Experts narrow = kWeightBoundExperts;
-    narrow.precision = {variant.stored, variant.compute};
-    const Seconds usual = twin->time_or_zero(database_.device(), kWeightBoundExperts);
-    return usual.value > 0 && table.time_or_zero(database_.device(), narrow) > kMostNarrowOverWide * usual;
+    const Seconds usual = twin->time_or_zero(database_.device(), shapes->wide);
+    return usual.value > 0 &&
+           table.time_or_zero(database_.device(), shapes->narrow) > kMostNarrowOverWide * usual;
+  }
+
+  /// `collect` cannot run block scales, which cost about as much as one scale for each tensor or token.
+  const KernelTable* find_unblocked(const KernelVariant& block, std::set<std::string>& notes) const {
+    const KernelTable* table = database_.table(kLibraryEngine, {block.family, block.stored, block.compute});
+    if (table == nullptr) return nullptr;
+    note_library(notes);
+    notes.insert(fmt::format("{} on {} is priced from its rows without block scales.", describe(block),
+                             database_.device().name));
+    return table;
+  }
+
+  void note_library(std::set<std::string>& notes) const {
+    const std::string& name = database_.device().name;
+    notes.insert(library_note(name, options_.engine));
+    const std::string version = database_.version(kLibraryEngine);
+    const auto unfinished = [&](const TableFile& file) {
+      return file.partial && file.engine == kLibraryEngine && file.version == version;
+    };
+    if (std::ranges::any_of(database_.folder().files(), unfinished))
+      notes.insert(
+          fmt::format("The tables of {} are unfinished; run `servefit collect` again to fill them.", name));
   }
 
   PricerOptions options_;
   KernelDatabase database_;
   std::shared_ptr<const Pricer> next_;
   OncePerVariant<const KernelTable*> tables_;
+  OncePerVariant<const KernelTable*> unblocked_;
 };
 
 }  // namespace

@@ -56,7 +56,7 @@ Page collection_page(const CollectionReport& report) {
       {{"Libraries", collection.device.versions},
        {"Bandwidth", format_figure(report.device.bandwidth.value / 1e9) + " GB/s"},
        {"bf16 products", format_figure(report.device.matrix_peak(Dtype::bf16).value / 1e12) + " TFLOP/s"},
-       {"Took", format_time(collection.elapsed)}}});
+       {"Measuring took", format_time(collection.elapsed)}}});
   Table tables{{"Table", "Rows", "New", "Throttled", "Median noise"}};
   for (const Collection::Table& table : collection.tables) {
     tables.rows.push_back({table.name, format_count(table.rows), format_count(table.fresh),
@@ -66,7 +66,7 @@ Page collection_page(const CollectionReport& report) {
   if (!collection.gaps.empty()) {
     Table gaps{{"Kernel", "Why"}};
     for (const Collection::Gap& gap : collection.gaps) gaps.rows.push_back({gap.kernel, gap.reason});
-    page.add(Heading{"Not measured, and priced by the next basis"});
+    page.add(Heading{"Not measured, and priced from other kernels"});
     page.add(std::move(gaps));
   }
   if (!report.checks.empty()) {

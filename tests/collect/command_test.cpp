@@ -18,9 +18,10 @@ constexpr const char* kSmallModel =
 
 class Collect : public ::testing::Test {
  protected:
-  test::Ran collect(const std::string& more) const {
-    return test::servefit("collect --quick --json --name box --out " + out_ + " " + more,
-                          "SERVEFIT_THREADS=1");
+  test::Ran collect(const std::string& more, const std::string& variables = "") const {
+    return test::servefit(
+        "collect --quick --json --name box --out " + out_ + " " + more,
+        "SERVEFIT_THREADS=1 SERVEFIT_CUDA_MODULE='" SERVEFIT_SIMULATED_GPUS "' " + variables);
   }
   std::string on_tables() const { return " --json --device " + out_ + "/box.yaml --tables " + out_; }
   fs::path table(const std::string& name) const {
@@ -54,6 +55,8 @@ TEST_F(Collect, WritesTablesThatPriceAndResumesWithinABudget) {
   EXPECT_EQ(priced.json().at("basis").text(), "measured");
   EXPECT_GE(priced.json().at("latency_ms").number(), csv.number(csv.column("latency")) * (1 - 1e-9));
   EXPECT_TRUE(test::contains(priced.out, "library kernels, not sglang's own"));
+  EXPECT_EQ(test::contains(priced.out, "are unfinished") ? 1 : 0,
+            ran.json().at("complete").boolean() ? 0 : 1);
 
   write_file(table("gemm_perf.txt"), before + "library,2.6,torn");
   ran = collect(flags + " --budget 0.3");
@@ -68,10 +71,7 @@ TEST_F(Collect, WritesTablesThatPriceAndResumesWithinABudget) {
 }
 
 TEST_F(Collect, OnSimulatedGpusTheTablesHoldTheirTimesAndCarryAPlan) {
-  const auto run = [&] {
-    return test::servefit("collect --quick --check --json --name box --model Qwen/Qwen3-32B --out " + out_,
-                          "SERVEFIT_CUDA_MODULE='" SERVEFIT_SIMULATED_GPUS "'");
-  };
+  const auto run = [&] { return collect("--check --model Qwen/Qwen3-32B"); };
   const test::Ran ran = run();
   ASSERT_EQ(ran.status, 0) << ran.err;
   EXPECT_TRUE(ran.json().at("complete").boolean());
@@ -88,15 +88,53 @@ TEST_F(Collect, OnSimulatedGpusTheTablesHoldTheirTimesAndCarryAPlan) {
   EXPECT_NEAR(to_us(pricer->price(Collective{CollectiveKind::all_reduce, Bytes{5e6}, 4}).time), 52,
               tolerance);
 
-  const test::Ran plan =
-      test::servefit("plan --model Qwen/Qwen3-32B --gpus 4 --isl 1000 --osl 100" + on_tables());
+  const test::Ran plan = test::servefit(
+      "plan --model Qwen/Qwen3-32B --gpus 4 --isl 1000 --osl 100 --device box --tables " + out_);
   EXPECT_EQ(plan.status, 0) << plan.err;
   const Node again = run().json();
   for (const Node& table : again.at("tables").items()) EXPECT_EQ(table.at("new_rows").number(), 0);
 }
 
+TEST_F(Collect, BlockScaledProductsTakeThePlainRowsAndSaySo) {
+  const test::Ran ran = collect("--model Qwen/Qwen3-32B-FP8 --gpus 1");
+  ASSERT_EQ(ran.status, 0) << ran.err;
+  EXPECT_TRUE(test::contains(ran.out, "no block scales"));
+  const Device device = find_device(out_ + "/box.yaml");
+  const auto pricer = make_pricer(device, {.tables = out_});
+  const Gemm block{1024, 5120, 25600, {Dtype::fp8, Dtype::fp8, Scaling::block}};
+  // Two calls: a cast that moves three bytes an element, and the product.
+  EXPECT_NEAR(to_us(pricer->price(block).time),
+              4 + 3.0 * 1024 * 25600 / 2e6 + 2.0 * 1024 * 5120 * 25600 / 500e6, 1e-3);
+  EXPECT_EQ(pricer->price(block).basis, Basis::fitted);
+  pricer->price(Attention{.cached = 99, .heads = 64, .kv_heads = 8, .cache = Dtype::fp8});
+  const std::string notes = to_json_text(Node::list_of(pricer->notes()));
+  EXPECT_TRUE(test::contains(notes, "without block scales"));
+  EXPECT_TRUE(test::contains(notes, "has no measured decode_attention fp8"));
+  EXPECT_THROW(make_pricer(device, {.tables = out_, .strict = true})->price(block), InputError);
+}
+
+TEST_F(Collect, ItsCurvesComeBeforeTheBuiltInOnes) {
+  ASSERT_EQ(collect("--gpus 1").status, 0);
+  const std::string curves = scratch_.path() / "box.curves";
+  ASSERT_EQ(test::servefit("tables fit " + out_ + " --out " + curves).status, 0);
+  std::string text = read_text(curves, mebibytes(1));
+  for (std::size_t at = 0; (at = text.find("curve box ")) != std::string::npos;)
+    text.replace(at, 9, "curve b200_sxm");
+  write_file(curves, text);
+  const auto pricer = make_pricer(find_device("b200_sxm"), {.curves = curves});
+  EXPECT_NEAR(to_us(pricer->price(Gemm{4096, 8192, 8192}).time) / (2.0 * 4096 * 8192 * 8192 / 500e6), 1, 0.1);
+  EXPECT_TRUE(test::contains(pricer->notes().at(0), "library kernels"));
+}
+
+TEST_F(Collect, GpusThatCannotBeJoinedLeaveTheOtherKernels) {
+  const test::Ran ran = collect("--gpus 2", "SIMULATED_NO_GROUPS=1");
+  ASSERT_EQ(ran.status, 0) << ran.err;
+  EXPECT_TRUE(test::contains(to_json_text(ran.json().at("not_measured")), "NCCL failed"));
+  EXPECT_EQ(ran.json().at("tables").items().size(), 4U);
+}
+
 TEST_F(Collect, ListsWhatItCannotRun) {
-  const test::Ran ran = collect("--backend cpu --model deepseek-ai/DeepSeek-V3 --budget 0.001");
+  const test::Ran ran = collect("--model deepseek-ai/DeepSeek-V3 --budget 0.001");
   ASSERT_EQ(ran.status, 0) << ran.err;
   EXPECT_TRUE(test::contains(to_json_text(ran.json().at("not_measured")), "decode_mla"));
   EXPECT_EQ(collect("--backend cpu --check").status, 2);

@@ -116,6 +116,17 @@ TEST(BuiltinCurves, AFormatWithoutHardwareIsStoredNarrowAndComputedWide) {
   EXPECT_GT(ratio(8192), 0.95);
 }
 
+TEST(BuiltinCurves, BlockScalesNeverMakeAProductFarSlowerThanAWideOne) {
+  for (const Device& device : device_catalogue()) {
+    const auto pricer = make_pricer(device, {});
+    for (const double m : {8, 4096}) {
+      const Gemm block{m, 10240, 5120, {Dtype::fp8, Dtype::fp8, Scaling::block}};
+      EXPECT_LT(pricer->price(block).time / pricer->price(Gemm{m, 10240, 5120}).time, 2)
+          << device.name << " " << m;
+    }
+  }
+}
+
 TEST(BuiltinCurves, NarrowExpertsAreNeverFarSlowerToReadThanWideOnes) {
   for (const Device& device : device_catalogue()) {
     for (const char* engine : {"vllm", "sglang", "trtllm"}) {

@@ -1,5 +1,8 @@
 // Four simulated GPUs that compute nothing. A call takes 2 us, and then its products at 500 TFLOP/s or its
 // operands' bytes at 2 TB/s, whichever is longer. An all-reduce moves its tensor at 100 GB/s.
+// With $SIMULATED_NO_GROUPS set, no two of them can be joined.
+#include <cstdlib>
+
 #include "exec/module.h"
 
 namespace servefit::exec {
@@ -49,6 +52,7 @@ struct SimulatedGpu : Backend {
 struct SimulatedHost : Module {
   int device_count() override { return 4; }
   std::vector<std::unique_ptr<Backend>> open(std::span<const int> devices) override {
+    if (devices.size() > 1 && std::getenv("SIMULATED_NO_GROUPS") != nullptr) throw Unavailable("NCCL failed");
     std::vector<std::unique_ptr<Backend>> ranks(devices.size());
     for (auto& rank : ranks) rank = std::make_unique<SimulatedGpu>();
     return ranks;
