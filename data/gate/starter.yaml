@@ -12,7 +12,7 @@ pairs: 30      # at most this many pairs of runs for a row; most stop sooner
 build:
   run: |
     cmake -S . -B "$GATE_BUILD" -DCMAKE_BUILD_TYPE=Release
-    cmake --build "$GATE_BUILD" --parallel
+    cmake --build "$GATE_BUILD" --parallel "$(nproc)"
   artifact: "{build}/my_benchmark"   # exactly one file must match; it is kept, with its hash
   timeout: 30min
 
@@ -27,7 +27,7 @@ steps:
 
   - name: tests
     kind: tests
-    run: [ctest, --test-dir, "{build}", --output-junit, "{result}"]
+    run: [ctest, --test-dir, "{build}", --output-on-failure, --output-junit, "{result}"]
     junit: "{build}/junit.xml"
     min_tests: 1
 

@@ -63,7 +63,7 @@ void say_on_standard_error(std::string_view line) {
   sigaddset(&pipe_signal, SIGPIPE);
   ::pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
   const timespec at_once{};
-  if (std::fputs(fmt::format("{}{}\n", clear, line).c_str(), stderr) < 0)
+  if (std::fputs(fmt::format("{}{}\n", clear, inert_in_job(std::string(line))).c_str(), stderr) < 0)
     ::sigtimedwait(&pipe_signal, nullptr, &at_once);
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
@@ -92,7 +92,7 @@ Command gate_read_command() {
   const auto run = [](const OneFile& options, const Progress& /*progress*/) {
     const auto file = std::make_shared<const ResultFile>(read_measurements(options.file));
     Outcome outcome{.json = [file] { return file_json(*file); },
-                    .page = [file](bool /*full*/) { return file_page(*file); },
+                    .page = [file](bool /*full*/) { return inert_in_job(file_page(*file)); },
                     .records = [file] { return records_of(file_json(*file).at("metrics")); }};
     if (file->rows.empty() && !file->tests) outcome.warnings.emplace_back("the file has no rows");
     for (const ResultRow& row : file->rows) {
@@ -115,7 +115,7 @@ Command gate_history_command() {
   const auto run = [](const RunOptions& options, const Progress& /*progress*/) {
     const auto past = std::make_shared<const Past>(read_past(options));
     return Outcome{.json = [past] { return past_json(*past); },
-                   .page = [past](bool /*full*/) { return past_page(*past); },
+                   .page = [past](bool /*full*/) { return inert_in_job(past_page(*past)); },
                    .warnings = drift_warnings(past->trends),
                    .records = [past] { return records_of(past_json(*past).at("runs")); }};
   };

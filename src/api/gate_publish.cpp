@@ -71,10 +71,12 @@ Outcome publish(Result result) {
     static_cast<void>(std::fputs(github_annotations(result).c_str(), stderr));
   if (result.passed_on) std::rethrow_exception(result.passed_on);
   const auto kept = std::make_shared<const Result>(std::move(result));
+  std::vector<std::string> warnings = result_warnings(*kept);
+  for (std::string& warning : warnings) warning = inert_in_job(warning);
   return {.status = kept->exit_status(),
           .json = [kept] { return result_json(*kept); },
-          .page = [kept](bool full) { return result_page(*kept, full); },
-          .warnings = result_warnings(*kept)};
+          .page = [kept](bool full) { return inert_in_job(result_page(*kept, full)); },
+          .warnings = std::move(warnings)};
 }
 
 }  // namespace servefit::gate

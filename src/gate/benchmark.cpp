@@ -13,6 +13,7 @@
 namespace servefit::gate {
 namespace {
 
+// A figure that the output lacks is NaN.
 ResultRow printed_row(const Step& step, const Ran& ran) {
   ResultRow row;
   if (step.values.empty())
@@ -22,11 +23,49 @@ ResultRow printed_row(const Step& step, const Ran& ran) {
         row.figures.emplace_back(ResultFigure{value.metric, value.unit, value.better, true});
     const auto match = value.pattern.last_match(ran.output);
     if (!match) continue;
-    const std::optional<double> number = to_number(match->at(1));
     const std::optional<double> factor = match->size() > 2 ? unit_factor(match->at(2), value.unit) : 1;
-    if (number && factor) figure.value = *number * *factor;
+    if (!factor) {
+      throw StepEnd{StepState::error,
+                    fmt::format("the second group of {} is its unit, but {} does not convert to {}; put only "
+                                "the number and the unit in brackets",
+                                quote(value.pattern.text()), quote(match->at(2)), quote(value.unit))};
+    }
+    figure.value = to_number(match->at(1)).value_or(figure.value) * *factor;
   }
   return row;
+}
+
+Side other_side(Side side) { return side == Side::baseline ? Side::candidate : Side::baseline; }
+
+// `model` stands for a case whose rows are not known.
+bool covers_case(const RowRule& rule, const Row& model) {
+  return rule.applies_to(model) || matches_wildcard(rule.match, model.title() + " :: ");
+}
+
+bool names_another_case(const RowRule& rule, const Row& model) {
+  const std::string literal = rule.match.substr(0, rule.match.find('*'));
+  const std::string own = model.title() + " ";
+  return !model.parameters.empty() && literal.starts_with(model.parameters.front().first + "=") &&
+         !literal.starts_with(own) && !own.starts_with(literal);
+}
+
+// A case that breaks before it gives any rows blocks the run if one of them might have.
+bool case_is_advisory(const RowRules& rules, const Row& model) {
+  bool advisory = rules.advisory;
+  for (const RowRule& rule : rules.rules) {
+    if (rule.advisory && (*rule.advisory ? covers_case(rule, model) : !names_another_case(rule, model)))
+      advisory = *rule.advisory;
+  }
+  return advisory;
+}
+
+// Of a case or a value. On the candidate only a rule that names it will do, as a bare `*` would excuse any
+// crash.
+bool may_be_absent(const RowRules& rules, const Row& model, Side side) {
+  return std::ranges::any_of(rules.rules, [&](const RowRule& rule) {
+    return rule.only_on == other_side(side) && covers_case(rule, model) &&
+           (side == Side::baseline || !matches_wildcard(rule.match, ""));
+  });
 }
 
 // The rows that a case's command gives, with the evidence for each.
@@ -38,6 +77,7 @@ class Case {
         model_{.step = step.name, .parameters = parameters, .paired = true},
         report_{step.name, parameters, step.advisory} {
     step.rules.apply(model_);
+    model_.advisory = case_is_advisory(step.rules, model_);
   }
 
   const fs::path& last_log() const { return report_.log; }
@@ -61,16 +101,20 @@ class Case {
   void warm_up(const std::string& name) {
     guarded([&] {
       Both<ResultFile> files;
+      std::string excused;
       for (const Side side : kSides) {
-        const Side other = side == Side::baseline ? Side::candidate : Side::baseline;
         try {
           files[side] = run_once(side, name);
         } catch (const StepEnd& end) {
-          if (end.state != StepState::error || !step_.rules.expects_only(model_, other)) throw;
+          if (end.state != StepState::error || !may_be_absent(step_.rules, model_, side)) throw;
+          excused = end.reason;
         }
       }
       rows_ = match_results(files, step_.rules, model_);
-      for (Row& row : rows_) row.samples = {};
+      for (Row& row : rows_) {
+        row.samples = {};
+        if (row.reason.empty()) row.reason = excused;
+      }
     });
   }
 
@@ -90,22 +134,37 @@ class Case {
     for (std::size_t i = 0; i < tests_.size(); ++i) {
       if (!rows_[i].open()) continue;
       rows_[i].decision = tests_[i].finish();
-      if (!rows_[i].open()) continue;
-      rows_[i].reason = pairs < step_.pairs
-                            ? "the time budget ended; raise `budget`"
-                            : "too noisy or too near the threshold; raise `pairs`, or use a quieter machine";
+      if (rows_[i].open()) rows_[i].reason = why_undecided(pairs, rows_[i].advisory ? 1 : blocking);
     }
   }
 
  private:
-  // A command that breaks leaves its undecided rows in error, and the other cases go on.
+  std::string why_undecided(int pairs, std::size_t rows) const {
+    if (pairs < step_.pairs) return "the time budget ended; raise `budget`";
+    if (const int needed = pairs_needed(rows); pairs < needed)
+      return fmt::format("among {} rows, no slowdown shows in fewer than {} pairs; raise `pairs`", rows,
+                         needed);
+    return "too noisy or too near the threshold; raise `pairs`, or use a quieter machine";
+  }
+
+  // A command that breaks leaves its rows in error, even those that had passed. The other cases go on.
   void guarded(const std::function<void()>& work) {
     record(report_, work);
     if (report_.state == StepState::passed) return;
     if (rows_.empty()) rows_.push_back(model_);
     for (Row& row : rows_) {
-      if (row.open()) row.settle(Verdict::error, report_.detail);
+      const bool undone = row.decision.verdict == Verdict::pass && report_.state != StepState::cancelled;
+      if (row.open() || undone) row.settle(Verdict::error, report_.detail);
     }
+  }
+
+  // One side need not print a value that is declared new or removed.
+  ResultRow declared_figures(ResultRow printed, Side side) const {
+    std::erase_if(printed.figures, [&](const ResultFigure& figure) {
+      const Row row{.parameters = model_.parameters, .metric = figure.metric};
+      return std::isnan(figure.value) && may_be_absent(step_.rules, row, side);
+    });
+    return printed;
   }
 
   ResultFile run_once(Side side, const std::string& repetition) {
@@ -122,10 +181,12 @@ class Case {
     const Ran ran = workspace_.run(call);
     require_success(ran, "the " + name_of(side), StepState::error);
     require_patterns(ran, step_, StepState::error);
-    if (step_.result.empty()) return {.rows = {printed_row(step_, ran)}};
+    if (step_.result.empty()) return {.rows = {declared_figures(printed_row(step_, ran), side)}};
     if (!fs::exists(ran.result))
       throw StepEnd{StepState::error, fmt::format("the {} wrote no {}", name_of(side), step_.result)};
     ResultFile file = read_measurements(collect_result(ran, call));
+    if (file.rows.empty())
+      throw StepEnd{StepState::error, fmt::format("the {}'s {} has no rows", name_of(side), step_.result)};
     for (ResultRow& row : file.rows) {
       row.name = workspace_.without_folder(row.name, side);
       for (WorkParameter& work : row.work) work.value = workspace_.without_folder(work.value, side);

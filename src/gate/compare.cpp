@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "base/parallel.h"
@@ -13,7 +14,25 @@
 namespace servefit::gate {
 namespace {
 
-ResultFile read_side(const std::vector<fs::path>& paths) {
+// Files may each hold other rows. But one that has a row's neighbour and not the row has lost it.
+std::string vanished_row(const std::vector<ResultFile>& files) {
+  if (files.size() < 2) return "";
+  std::unordered_map<std::string_view, std::size_t> counts;
+  for (const ResultFile& file : files) {
+    for (const ResultRow& row : file.rows) ++counts[row.name];
+  }
+  const auto count_of = [&](const ResultRow& row) { return counts.at(row.name); };
+  for (const ResultFile& file : files) {
+    if (file.rows.empty()) continue;
+    const auto [rare, common] = std::ranges::minmax_element(file.rows, {}, count_of);
+    if (count_of(*rare) == count_of(*common)) continue;
+    return fmt::format("{} is in only {} of the {} files that have {}; check that every run finished",
+                       quote(rare->name), count_of(*rare), count_of(*common), quote(common->name));
+  }
+  return "";
+}
+
+ResultFile read_side(const std::vector<fs::path>& paths, std::string& warning) {
   std::vector<ResultFile> files;
   std::set<fs::path> seen;
   for (const fs::path& path : paths) {
@@ -27,10 +46,11 @@ ResultFile read_side(const std::vector<fs::path>& paths) {
       if (files.back().tests)
         throw InputError(file.string() +
                          ": a test report has no speeds to compare; `gate read` shows its counts");
-      if (files.back().rows.empty() && (paths.size() > 1 || file != path))
+      if (files.back().rows.empty())
         files.back().rows.push_back({file.string(), ResultRow::State::failed, "the file has no rows"});
     }
   }
+  warning = vanished_row(files);
   return pool_results(std::move(files));
 }
 
@@ -52,7 +72,9 @@ void decide_row(Row& row, std::size_t blocking) {
 
 Result compare_files(const Both<std::vector<fs::path>>& paths, const RowRules& rules) {
   Both<ResultFile> files;
-  parallel_for(kSides.size(), [&](std::size_t i) { files[kSides[i]] = read_side(paths[kSides[i]]); });
+  Both<std::string> gaps;
+  parallel_for(kSides.size(),
+               [&](std::size_t i) { files[kSides[i]] = read_side(paths[kSides[i]], gaps[kSides[i]]); });
   Result result{.hosts = {files.baseline.host, files.candidate.host}, .rows = match_results(files, rules)};
   for (const Side side : kSides) {
     result.sources[side] = paths[side].front().string();
@@ -64,6 +86,9 @@ Result compare_files(const Both<std::vector<fs::path>>& paths, const RowRules& r
   }
   sort_rows(result.rows);
   result.warnings = rules.idle_rules(result.rows);
+  for (const Side side : kSides) {
+    if (!gaps[side].empty()) result.warnings.push_back("the " + name_of(side) + "'s " + gaps[side]);
+  }
   if (!files.baseline.host.empty() && !files.candidate.host.empty() &&
       files.baseline.host != files.candidate.host) {
     result.warnings.push_back(

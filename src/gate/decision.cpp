@@ -64,6 +64,9 @@ Decision PairedTest::finish() const {
   return decision;
 }
 
+// The least p-value is 2^-pairs, and no e-value grows faster.
+int pairs_needed(std::size_t rows) { return static_cast<int>(std::ceil(-std::log2(regression_level(rows)))); }
+
 Decision decide_pairs(std::span<const double> losses, Standard standard) {
   const RankTest test = signed_rank_test(beyond_threshold(losses, standard));
   return {.verdict = verdict_of(test, standard), .loss = centre_estimate(losses), .test = test};

@@ -47,6 +47,9 @@ class PairedTest {
   Verdict verdict_ = Verdict::inconclusive;
 };
 
+/// The fewest pairs with which a regression can be found.
+int pairs_needed(std::size_t rows);
+
 /// The signed-rank test alone, for pairs that all exist already.
 Decision decide_pairs(std::span<const double> losses, Standard standard);
 

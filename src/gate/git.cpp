@@ -1,6 +1,8 @@
 #include "gate/git.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -51,6 +53,22 @@ bool can_be_fetched(const std::string& ref) {
   return !ref.starts_with('+') && ref.find_first_of(":*^~?[\\ ") == std::string::npos &&
          ref.find("@{") == std::string::npos;
 }
+
+// Git can fail on a worktree that another process is adding or removing, so gates take turns.
+class WorktreeTurn {
+ public:
+  explicit WorktreeTurn(const fs::path& store) : descriptor_(::open(store.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (descriptor_ >= 0) ::flock(descriptor_, LOCK_EX);
+  }
+  WorktreeTurn(const WorktreeTurn&) = delete;
+  WorktreeTurn& operator=(const WorktreeTurn&) = delete;
+  ~WorktreeTurn() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+
+ private:
+  int descriptor_;
+};
 
 }  // namespace
 
@@ -166,7 +184,9 @@ std::string Repository::merge(const std::string& target, const std::string& head
 }
 
 void Repository::check_out(const std::string& commit, const fs::path& folder) const {
+  std::optional<WorktreeTurn> turn(std::in_place, store_);
   Captured ran = git({"worktree", "add", "--quiet", "--detach", folder, commit});
+  turn.reset();
   if (ran.end.ok() && fs::exists(folder / ".gitmodules"))
     ran = git({"submodule", "--quiet", "update", "--init", "--recursive"}, folder);
   if (!ran.end.ok())
@@ -175,6 +195,7 @@ void Repository::check_out(const std::string& commit, const fs::path& folder) co
 
 // It must work after a cancel too, so it is not watched.
 void Repository::remove_checkout(const fs::path& folder) const {
+  const WorktreeTurn turn(store_);
   run_process(git_process({"worktree", "remove", "--force", "--force", folder}, root_), kGitTimeout);
 }
 

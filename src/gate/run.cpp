@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <random>
 
 #include "base/error.h"
@@ -11,40 +10,10 @@
 #include "gate/placeholders.h"
 #include "gate/revisions.h"
 #include "gate/steps.h"
+#include "gate/work_folder.h"
 
 namespace servefit::gate {
 namespace {
-
-// Outside the repository, so that a build finds none of the user's files above its own.
-class WorkFolder {
- public:
-  WorkFolder(const Repository& repository, bool keep) : repository_(repository), keep_(keep) {
-    std::string pattern = fs::canonical(fs::temp_directory_path()) / "servefit-gate-XXXXXX";
-    if (::mkdtemp(pattern.data()) == nullptr) throw Unavailable("cannot make " + pattern + "; set TMPDIR");
-    path_ = pattern;
-  }
-  WorkFolder(const WorkFolder&) = delete;
-  WorkFolder& operator=(const WorkFolder&) = delete;
-
-  ~WorkFolder() {
-    if (keep_) return;
-    std::error_code ignored;
-    try {
-      for (const char* checkout : {"merge", "baseline/source", "candidate/source"}) {
-        if (fs::exists(path_ / checkout, ignored)) repository_.remove_checkout(path_ / checkout);
-      }
-    } catch (const Unavailable&) {  // git prunes a worktree whose folder has gone
-    }
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  const Repository& repository_;
-  bool keep_;
-  fs::path path_;
-};
 
 std::optional<std::int64_t> ci_number(const char* variable) {
   const std::optional<double> number = to_number(environment(variable).value_or(""));

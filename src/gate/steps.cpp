@@ -104,7 +104,9 @@ std::string command_text(const Task& task, Variables values) {
   for (const std::string name :
        {"side", "commit", "source", "build", "prefix", "config", "artifact", "result"})
     values.emplace_back(name, "{" + name + "}");
-  std::string text(trim(task.script));
+  std::string text;
+  for (const std::string_view line : split(trim(task.script), '\n'))
+    text.append(text.empty() ? "" : " \u21b5 ").append(line);
   for (const std::string& argument : task.arguments)
     text += (text.empty() ? "" : " ") + fill_in(argument, values);
   return text;

@@ -175,8 +175,9 @@ Facts facts_of(const Result& result) {
     }
   }
   if (const auto& run = result.run) {
-    add("run", fmt::format("{}, profile {}, number {}, attempt {}, seed {}", name_of(run->kind), run->profile,
-                           run->number, run->attempt, run->seed));
+    const std::string serial =
+        fmt::format(", number {}, attempt {}, seed {}", run->number, run->attempt, run->seed);
+    add("run", fmt::format("{}, profile {}{}", name_of(run->kind), run->profile, run->dry ? "" : serial));
     add("host", run->host + (run->processor.empty() ? "" : ", " + run->processor));
     add("device", run->device);
     add("identity", run->identity);
@@ -248,6 +249,11 @@ std::vector<std::string> result_warnings(const Result& result) {
   }
   if (advisory > 0)
     warnings.push_back(counted(advisory, "advisory row") + " regressed or could not be measured");
+  const auto uncompared = [](const Row& row) {
+    return urgency(row) == 0 && row.decision.verdict != Verdict::pass;
+  };
+  if (!result.rows.empty() && std::ranges::all_of(result.rows, uncompared))
+    warnings.emplace_back("no row was measured on both sides, so nothing was compared");
   if (open > 0) warnings.push_back(counted(open, "inconclusive row") + " may hide a regression");
   return warnings;
 }

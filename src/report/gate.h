@@ -31,6 +31,9 @@ Page file_page(const ResultFile& file);
 std::string github_summary(const Result& result, std::size_t limit);
 /// Workflow commands, a line each.
 std::string github_annotations(const Result& result);
+/// In a GitHub job, breaks up whatever the runner would obey if it were printed. Elsewhere nothing changes.
+std::string inert_in_job(std::string text);
+Page inert_in_job(Page page);
 /// Lines of NAME=VALUE.
 std::string github_outputs(const Result& result, int status);
 

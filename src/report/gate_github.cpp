@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "report/gate.h"
 
 namespace servefit::gate {
@@ -21,6 +23,39 @@ std::string workflow_commands(std::string_view level, const std::vector<std::str
 }
 
 }  // namespace
+
+// The runner obeys "##[name]" anywhere, and "::name" after any blanks at the start of a line. As pages wrap,
+// any word may start one.
+std::string inert_in_job(std::string text) {
+  if (!environment("GITHUB_ACTIONS")) return text;
+  std::string inert;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const std::string_view rest = std::string_view(text).substr(i);
+    const bool inside_word = i > 0 && inert.back() > ' ' && inert.back() < 0x7F;
+    inert += text[i];
+    if (rest.starts_with("##[") ||
+        (!inside_word && rest.starts_with("::") && rest.size() > 2 && rest[2] != ' '))
+      inert += ' ';
+  }
+  return inert;
+}
+
+Page inert_in_job(Page page) {
+  if (!environment("GITHUB_ACTIONS")) return page;
+  const auto change = [](std::string& text) { text = inert_in_job(std::move(text)); };
+  change(page.title);
+  for (Block& block : page.blocks) {
+    if (auto* heading = std::get_if<Heading>(&block)) change(heading->text);
+    if (auto* paragraph = std::get_if<Paragraph>(&block)) change(paragraph->text);
+    if (auto* facts = std::get_if<Facts>(&block)) {
+      for (auto& fact : facts->rows) change(fact.second);
+    }
+    if (auto* table = std::get_if<Table>(&block)) {
+      for (std::vector<std::string>& cells : table->rows) std::ranges::for_each(cells, change);
+    }
+  }
+  return page;
+}
 
 std::string github_summary(const Result& result, std::size_t limit) {
   Page page = shared_page(result, true);

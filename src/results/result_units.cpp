@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -13,12 +14,16 @@ struct KnownUnit {
 };
 
 constexpr auto kKnownUnits = std::to_array<KnownUnit>({
-    {"ns", "s", 1e-9},    {"us", "s", 1e-6},      {"µs", "s", 1e-6},       {"μs", "s", 1e-6},
-    {"ms", "s", 1e-3},    {"sec", "s", 1},        {"seconds", "s", 1},     {"min", "s", 60},
-    {"h", "s", 3600},     {"bytes", "B", 1},      {"kB", "B", 1e3},        {"MB", "B", 1e6},
-    {"GB", "B", 1e9},     {"TB", "B", 1e12},      {"KiB", "B", 0x1p10},    {"MiB", "B", 0x1p20},
-    {"GiB", "B", 0x1p30}, {"GFLOP", "FLOP", 1e9}, {"TFLOP", "FLOP", 1e12},
+    {"ns", "s", 1e-9},    {"us", "s", 1e-6},    {"µs", "s", 1e-6},      {"μs", "s", 1e-6},
+    {"usec", "s", 1e-6},  {"ms", "s", 1e-3},    {"msec", "s", 1e-3},    {"sec", "s", 1},
+    {"second", "s", 1},   {"seconds", "s", 1},  {"min", "s", 60},       {"minute", "s", 60},
+    {"h", "s", 3600},     {"hour", "s", 3600},  {"bytes", "B", 1},      {"kB", "B", 1e3},
+    {"MB", "B", 1e6},     {"GB", "B", 1e9},     {"TB", "B", 1e12},      {"KiB", "B", 0x1p10},
+    {"MiB", "B", 0x1p20}, {"GiB", "B", 0x1p30}, {"GFLOP", "FLOP", 1e9}, {"TFLOP", "FLOP", 1e12},
 });
+
+// Of these, more in a second is not better.
+constexpr auto kCosts = std::to_array<std::string_view>({"s", "$", "usd", "eur", "j", "errors", "failures"});
 
 KnownUnit known_unit(std::string_view name) {
   name = trim(name);
@@ -43,9 +48,14 @@ std::string_view name_of(Better better) {
 }
 
 std::optional<Better> better_for_unit(std::string_view unit) {
-  const auto [above, below] = unit_parts(unit);
-  if (below.base == "s") return Better::higher;
-  if (above.base == "s" || above.base == "B") return Better::lower;
+  const std::vector<std::string_view> parts = split(unit, '/');
+  if (parts.empty()) return {};
+  const std::string_view above = known_unit(parts.front()).base;
+  const auto is_time = [](std::string_view part) { return known_unit(part).base == "s"; };
+  if (std::any_of(parts.begin() + 1, parts.end(), is_time))
+    return std::ranges::count(kCosts, lower(above)) > 0 ? std::nullopt : std::optional(Better::higher);
+  // Bytes for each of something may be a cost (B/op) or a rate (B/cycle).
+  if (above == "s" || (above == "B" && parts.size() == 1)) return Better::lower;
   return {};
 }
 

@@ -75,6 +75,18 @@ TEST(Compare, FlagsAndBadInputSetTheExitStatus) {
   }
 }
 
+TEST(Compare, RowsThatVanishAreNoticed) {
+  const std::string a = R"({"name": "a", "unit": "s", "value": 1})";
+  const std::string b = R"({"name": "b", "unit": "s", "value": 1})";
+  EXPECT_EQ(compare_texts("[" + a + "]", "[]", "--removed '*'").status, 3);
+  EXPECT_TRUE(contains(compare_texts("[" + a + "]", "[" + b + "]", "--removed a --new b").err,
+                       "nothing was compared"));
+  const Scratch scratch;
+  const std::string both = "[" + a + "," + b + "]";
+  EXPECT_TRUE(contains(compare_texts(both, both, "--candidate " + scratch.write("short", "[" + a + "]")).err,
+                       "the candidate's \"b\" is in only 1 of the 2 files"));
+}
+
 TEST(Compare, SummariesPoolAsOneValueEach) {
   const Scratch scratch;
   for (int i = 0; i < 5; ++i) {

@@ -126,6 +126,57 @@ TEST(Faults, BadValuesAndLoneRowsNeverPass) {
   EXPECT_EQ(run_on_rows("[]", "[]").status, 3);
 }
 
+TEST(Faults, NoRuleForOtherRowsExcusesACrash) {
+  const Project project;
+  const std::string crash = "run: 'test $GATE_SIDE = baseline', ";
+  const std::string two = "values: {a: {pattern: 'a=(\\S+)', unit: s}, b: {pattern: 'b=(\\S+)', unit: s}}, ";
+  for (const auto& [keys, status] : std::vector<std::pair<std::string, int>>{
+           {crash + "rows: [{match: '*', removed: true}]", 3},
+           {crash + "matrix: {m: [x]}, rows: [{match: 'm=x *', removed: true}]", 0},
+           {crash + "rows: [{match: '*', advisory: true}, {match: wall time, advisory: false}]", 3},
+           {crash + "matrix: {m: [x]}, advisory: true, rows: [{match: 'm=y *', advisory: false}]", 0},
+           {two + "run: 'echo a=1; test $GATE_SIDE = baseline || echo b=1', rows: [{match: b, new: true}]",
+            0},
+           // Row a passes at the sixth pair, b stays on its threshold, and the crash comes in the seventh.
+           {two + "run: 'echo >>$NOTES; test $(wc -l <$NOTES) -le 14; echo a=1 b=1',"
+                  " rows: [{match: b, advisory: true, threshold: 0}]",
+            3}}) {
+    project.configure("- {name: s, kind: benchmark, " + keys + "}");
+    const Ran ran = project.run();
+    EXPECT_EQ(ran.status, status) << keys << ran.err;
+  }
+  const auto with_any_removed =
+      "- {name: s, kind: benchmark, run: [cp, rows, o], result: o, rows: [{match: '*', removed: true}]}";
+  EXPECT_EQ(
+      step_says(run_on_rows(R"([{"name": "a", "unit": "s", "value": 1}])", "[]", with_any_removed), "s"),
+      "error: the candidate's o has no rows");
+}
+
+TEST(Faults, AReasonNamesWhatToChange) {
+  const Project project;
+  project.commit({{"speed", "900.5"}});
+  project.configure(
+      "- {name: few, kind: benchmark, run: [cat, speed], matrix: {m: [1, 2, 3]}, pairs: 6,\n"
+      "   values: {t: {pattern: '(.+)', unit: s}}}\n"
+      "- {name: nested, kind: benchmark, run: [echo, '1.5'], values: {u: {pattern: '(\\d+(\\.\\d+)?)', unit: "
+      "s}}}");
+  const Ran ran = project.run();
+  // 2^-6 is above 0.05 / 4, and 2^-7 below it.
+  EXPECT_TRUE(contains(row_says(ran, "m=1 :: t"), "among 4 rows, no slowdown shows in fewer than 7 pairs"));
+  EXPECT_TRUE(contains(step_says(ran, "nested"), "\".5\" does not convert to \"s\""));
+}
+
+TEST(Faults, OutputIsNoCommandToGithub) {
+  const Project project;
+  project.configure("- {name: a, run: 'echo ::add-mask::x; echo \"##[error]x\" std::error; false'}");
+  const Ran ran = gate_command(fmt::format("run --config '{}/gate.yaml' --out '{}'",
+                                           project.repository.string(), project.out.string()),
+                               "GITHUB_ACTIONS=true");
+  EXPECT_TRUE(contains(ran.out, "# #[error]x std::error"));
+  for (const char* command : {" ::add-mask", "##["})
+    EXPECT_EQ((ran.out + ran.err).find(command), std::string::npos);
+}
+
 TEST(Faults, RefsAndParametersAreData) {
   const Project project;
   const std::string hostile = "x/$(touch${IFS}$NOTES)`id`<b>|%0A";

@@ -161,7 +161,8 @@ TEST(Steps, ANewCaseMayFailOnTheBaselineAndAnAdvisoryRowOnlyWarns) {
       "   rows: [{match: f=next, new: true}, {match: f=speed, advisory: true}]}");
   const Ran ran = project.run();
   EXPECT_EQ(ran.status, 0);
-  EXPECT_EQ(row_says(ran, "f=next :: t") + row_says(ran, "f=speed :: t"), "new: regression: ");
+  EXPECT_EQ(row_says(ran, "f=next :: t") + row_says(ran, "f=speed :: t"),
+            "new: the baseline exited with status 1" + std::string("regression: "));
   EXPECT_TRUE(contains(ran.err, "1 advisory row regressed"));
 }
 
@@ -170,10 +171,16 @@ TEST(Steps, ACancelOrTimeoutEndsTheGroupFreesTheLockAndReports) {
   const std::string steps =
       "- {name: a, device: true, run: 'flock $NOTES sleep 60 & eval \"$END\"; wait'}\n- {name: b, run: "
       "['true']}";
-  for (const auto& [top, variables, state] :
-       {std::tuple{"", "END='kill -TERM $PPID'", "cancelled"}, {"timeout: 1.5s", "END=", "timed out"}}) {
-    project.configure(steps, std::string("device: gpu0\n") + top);
-    const Ran ran = project.run("", variables);
+  for (const auto& [first_limit, variables, state] :
+       {std::tuple{600, "END='kill -TERM $PPID'", "cancelled"}, {1, "END=", "timed out"}}) {
+    // On a slow machine the time may end before the first step starts.
+    Ran ran;
+    for (int limit = first_limit; limit == first_limit || ran.json().at("steps").items().empty();
+         limit *= 3) {
+      ASSERT_LE(limit, 27 * first_limit) << ran.err;
+      project.configure(steps, fmt::format("device: gpu0\ntimeout: {}", limit));
+      ran = project.run("", variables);
+    }
     EXPECT_EQ(ran.status, 3);
     EXPECT_TRUE(step_says(ran, "a").starts_with(state) && step_says(ran, "b").starts_with(state)) << ran.out;
     for (const char* report : {"report.json", "report.md", "report.html"})
@@ -183,6 +190,19 @@ TEST(Steps, ACancelOrTimeoutEndsTheGroupFreesTheLockAndReports) {
       EXPECT_TRUE(
           run_process({.arguments = {"flock", project.scratch.path() / lock, "true"}}, Seconds{20}).ok());
   }
+}
+
+TEST(Steps, OnlyAKilledRunsFolderIsClearedAway) {
+  const Project project;
+  project.configure("- {name: a, run: 'printf %s $GATE_SOURCE >$NOTES; eval \"$END\"'}");
+  project.run("--keep", "END=");
+  const fs::path kept = project.notes();
+  project.run("", "END='kill -KILL $PPID'");
+  const fs::path killed = project.notes();
+  EXPECT_TRUE(fs::exists(killed));
+  EXPECT_EQ(project.run("", "END=").status, 0);
+  EXPECT_FALSE(fs::exists(killed.parent_path().parent_path()));
+  EXPECT_TRUE(fs::exists(kept));
 }
 
 TEST(Config, ErrorsNameTheLineAndTheFix) {
@@ -267,6 +287,7 @@ TEST(History, RunsAtOnceAndAKilledOneLoseNothing) {
   EXPECT_NE(project.run("", "END='kill -KILL $PPID; sleep 60'").status, 0);
   const Ran after = project.run("", "END=");
   EXPECT_EQ(after.status, 0);
+  EXPECT_EQ(project.git({"worktree", "list"}).find("servefit-gate-"), std::string::npos);
   EXPECT_EQ(after.json().at("run").at("number").number(), 6);
   const std::string history = "history --json --config " + (project.repository / "gate.yaml").string();
   EXPECT_EQ(gate_command(history).json().at("runs").items().size(), 5);

@@ -39,7 +39,10 @@ TEST(ResultFile, UnitsConvertOnlyWithinTheirKind) {
   EXPECT_DOUBLE_EQ(unit_factor("tokens/min", "tokens/sec").value(), 1.0 / 60);
   EXPECT_FALSE(unit_factor("tokens/s", "requests/s"));
   EXPECT_EQ(better_for_unit("ms/token"), Better::lower);
-  EXPECT_EQ(better_for_unit("points"), std::nullopt);
+  for (const char* unit : {"GB/s/GPU", "MB/second", "tokens/GPU/s"})
+    EXPECT_EQ(better_for_unit(unit), Better::higher) << unit;
+  for (const char* unit : {"points", "", "bytes/cycle", "GB/S", "USD/h", "ms/s"})
+    EXPECT_EQ(better_for_unit(unit), std::nullopt) << unit;
 }
 
 TEST(ResultFile, ATestThatDidNotLoadIsAnError) {
