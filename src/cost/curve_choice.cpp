@@ -108,7 +108,7 @@ Transfer transfer_like(const Device& device, const KernelVariant& variant) {
 
 bool slower_than_wide(const StoredCurve& curve, const std::vector<StoredCurve>& siblings) {
   const KernelVariant wide{curve.label.variant.family};
-  const std::optional<WeightBound> shapes = weight_bound(curve.label.variant);
+  const std::optional<FallbackProbe> shapes = fallback_probe(curve.label.variant);
   if (!shapes) return false;
   const auto twin = std::ranges::find_if(siblings, [&](const StoredCurve& other) {
     return other.label.variant == wide && other.label.engine == curve.label.engine;
@@ -120,14 +120,15 @@ bool slower_than_wide(const StoredCurve& curve, const std::vector<StoredCurve>& 
 
 }  // namespace
 
-std::optional<WeightBound> weight_bound(const KernelVariant& variant) {
+std::optional<FallbackProbe> fallback_probe(const KernelVariant& variant) {
   const auto both = [&](auto wide) {
     auto narrow = wide;
     narrow.precision = {variant.stored, variant.compute};
-    return WeightBound{narrow, wide};
+    return FallbackProbe{narrow, wide};
   };
   if (bytes_per_element(variant.stored) >= 2) return {};
-  if (variant.family == KernelFamily::gemm) return both(Gemm{16, 16384, 8192});
+  if (variant.family == KernelFamily::gemm && bytes_per_element(variant.compute) < 2)
+    return both(Gemm{4096, 8192, 8192});
   if (variant.family != KernelFamily::experts) return {};
   return both(Experts{.tokens = 64, .hidden = 4096, .width = 1536, .experts = 128, .top_k = 8});
 }
@@ -247,8 +248,10 @@ void CurveChooser::explain(const KernelVariant& variant, const Match& match,
     notes.insert(fmt::format("{} on {} is scaled from its {} curve.", describe(variant), device_.name,
                              describe(label.variant)));
   } else if (!library && label.engine != options_.engine && !engines_share(variant.family)) {
-    notes.insert(fmt::format("{} has no usable {} table on {}, so {}'s curve is used.", options_.engine,
-                             name_of(variant.family), device_.name, label.engine));
+    notes.insert(
+        fmt::format("{} has no usable {} table on {}, so {}'s curve is used.", options_.engine,
+                    variant.family == KernelFamily::gemm ? describe(variant) : name_of(variant.family),
+                    device_.name, label.engine));
   }
 }
 

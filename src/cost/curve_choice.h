@@ -21,12 +21,13 @@ struct CurveChoice {
   void note_links(const Device& owner, const KernelVariant& variant);
 };
 
-/// A product or expert layer whose time goes on reading its weights; empty for other variants, and for 16-bit
-/// ones. A table in which it takes this much longer than with 16-bit weights has timed a fallback kernel.
-struct WeightBound {
+/// A shape that a narrow format should speed up: experts whose time goes on reading weights, or a large
+/// product in narrow arithmetic. Empty for other variants. A table in which it takes this much longer than at
+/// 16 bits has timed a fallback kernel.
+struct FallbackProbe {
   Shape narrow, wide;
 };
-std::optional<WeightBound> weight_bound(const KernelVariant& variant);
+std::optional<FallbackProbe> fallback_probe(const KernelVariant& variant);
 inline constexpr double kMostNarrowOverWide = 1.4;
 
 /// The devices with built-in curves.

@@ -148,7 +148,7 @@ class MeasuredPricer : public Pricer {
 
   bool slower_than_wide(const KernelTable& table, const std::string& engine,
                         const KernelVariant& variant) const {
-    const std::optional<WeightBound> shapes = weight_bound(variant);
+    const std::optional<FallbackProbe> shapes = fallback_probe(variant);
     if (!shapes || engine == kLibraryEngine) return false;
     const KernelTable* twin = database_.table(engine, {variant.family});
     if (twin == nullptr) return false;
