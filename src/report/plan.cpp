@@ -151,6 +151,18 @@ void add_grounds(Page& page, const Deployment& deployment, bool every_note) {
                      Paragraph::Tone::note});
 }
 
+// A plan on means has at least one client, which may send more than was asked for.
+void add_idle_cost(Page& page, const PlanRequest& request, const Plan& plan) {
+  if (!request.rate || plan.winners().size() != 1) return;
+  const Planned& best = plan.winners().front();
+  const double surplus = best.steady.requests_per_s / *request.rate;
+  const auto usd = best.usd_per_million_tokens();
+  if (!usd || surplus < 1.1) return;
+  page.add(Paragraph{fmt::format("At the {} requests/s that you asked for, a million tokens cost {}.",
+                                 format_figure(*request.rate), format_usd(*usd * surplus)),
+                     Paragraph::Tone::warning});
+}
+
 void add_answer(Page& page, const PlanReport& report, bool full) {
   const PlanRequest& request = report.request;
   const Plan& plan = report.plan;
@@ -214,6 +226,7 @@ Page plan_page(const PlanReport& report, bool full) {
                   "--percentile 99 sizes for them.",
                   Paragraph::Tone::note});
   }
+  add_idle_cost(page, request, plan);
   if (shown != nullptr) add_grounds(page, *shown, everything || report.explain);
   page.add(Paragraph{describe_effort(plan, everything), Paragraph::Tone::note});
   return page;

@@ -173,6 +173,13 @@ TEST(PlanForARate, CarriesItWithTheHeadroomThatItStates) {
   EXPECT_GT(gpus_for(1.02 * figure(best, "max_requests_per_s")), figure(best, "gpus"));
 }
 
+TEST(PlanForARate, PricesTheTokensOfAnIdleFleet) {
+  // 360 requests an hour of 200 tokens each, for $3.60.
+  const Ran ran =
+      servefit("plan --model Qwen3-8B --device h100_sxm --isl 1000 --osl 200 --rate 0.1 --price 3.6");
+  EXPECT_TRUE(contains(ran.out, "a million tokens cost $50"));
+}
+
 TEST(PlanForARate, SaysWhatTheBudgetCarriesAndWhatTheRateNeeds) {
   const double needed = figure(best_of(chat("--device h100_sxm --rate 60")), "gpus");
   const std::string advice =
