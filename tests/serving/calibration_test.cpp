@@ -7,20 +7,9 @@
 namespace servefit::test {
 namespace {
 
-// A file as the first release wrote it.
-constexpr std::string_view kVersionOne = R"(format: servefit-calibration
-version: 1
-newest_release: 2026.5
-range: {generations: [hopper], attention: [grouped], longest_prompt: 8192, widest_tp: 8, pipeline: false}
-errors:
-  agg: {ttft_low: 0.5, ttft_high: 2, tpot_low: 0.8, tpot_high: 1.25}
-  disagg: {ttft_low: 0.25, ttft_high: 4, tpot_low: 0.5, tpot_high: 2}
-adjustments:
-  - {when: {}, factors: {step_host: 2}}
-  - {when: {engine: sglang}, factors: {step_host: 3}}
-  - {when: {}, per_year: true, factors: {step_host: 4}}
-  - {when: {engine: trtllm}, around_age: 0.125, factors: {step_host: 9}}
-)";
+std::string version_one() {
+  return read_text(source_folder() / "tests/formats/v1/calibration.yaml", mebibytes(1));
+}
 
 Calibration calibration_from(std::string_view text) {
   const Scratch scratch;
@@ -28,12 +17,12 @@ Calibration calibration_from(std::string_view text) {
 }
 
 std::string version_one_with(std::string_view old, std::string_view replacement) {
-  std::string text(kVersionOne);
+  std::string text = version_one();
   return text.replace(text.find(old), old.size(), replacement);
 }
 
 TEST(CalibrationFile, FactorsMultiplyWhereTheyApplyAndSurviveSaving) {
-  const Calibration read = calibration_from(kVersionOne);
+  const Calibration read = calibration_from(version_one());
   for (const Calibration& calibration : {read, calibration_from(to_yaml_text(read))}) {
     const auto factor = [&](const char* engine, std::optional<double> release) {
       return tuning_of(calibration.terms({engine}, calibration.age_of(release))).step_host /
@@ -60,7 +49,7 @@ TEST(CalibrationFile, FaultsNameTheirPlace) {
 }
 
 TEST(Interval, WidensWithEachThingThatWasNotMeasured) {
-  const Calibration calibration = calibration_from(kVersionOne);
+  const Calibration calibration = calibration_from(version_one());
   const Confidence inside = confidence_of({{pool_of(kDense, Engine::vllm, {})}}, 8192, calibration);
   EXPECT_TRUE(inside.extrapolated.empty());
   EXPECT_EQ(inside.bands.tpot.high, 1.25);
