@@ -76,6 +76,16 @@ Worker worker_that_ran(const std::shared_ptr<const Platform>& platform, WorkerSp
     throw InputError(fmt::format("{} tokens exceed the {}-token context of {}", length,
                                  platform->model().max_length, platform->model().name));
   }
+  if (const int most = spec.max_model_len.value_or(length); length > most) {
+    // The longest request is inferred from mean lengths, so it may come out a little too long.
+    if (length > 1.1 * most) {
+      throw InputError(
+          fmt::format("its requests of {} tokens exceed the deployment's maximum length of {}; give the "
+                      "deployment that it ran on",
+                      length, most));
+    }
+    spec.max_model_len = length;
+  }
   Worker worker = make_worker(platform, spec, length);
   if (!memory_fault(worker, 1, length)) return worker;
   if (!spec.step_tokens && !spec.batch) spec.step_tokens = 2048;

@@ -86,7 +86,7 @@ std::string commands_help(const std::vector<Command>& all, const std::string& gr
       "servefit finds the deployment of a language model that carries the most traffic.\n\n"
       "Usage: servefit COMMAND [FLAGS]     (servefit COMMAND --help shows its flags)\n\n";
   for (const Command& command : all) {
-    if (command.name.starts_with(group)) help += fmt::format("  {:<14}{}\n", command.name, command.summary);
+    if (command.name.starts_with(group)) help += fmt::format("  {:<15}{}\n", command.name, command.summary);
   }
   return help;
 }

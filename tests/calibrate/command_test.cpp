@@ -76,6 +76,10 @@ TEST(CalibrateCommand, ResultFilesMoveTheEstimateOntoThem) {
   EXPECT_LT(json.at("after").at("tpot").at("median_pct").number(),
             json.at("before").at("tpot").at("median_pct").number() / 3);
   EXPECT_NEAR(ms_at("tpot_ms", 12, " --calibration " + out) / (ms_at("tpot_ms", 12) + 2), 1, 0.05);
+
+  const Ran other = servefit("calibrate --max-model-len 512 --out " + out + setup + files);
+  EXPECT_EQ(other.status, 2);
+  EXPECT_TRUE(contains(other.err, "700 tokens exceed the deployment's maximum length of 512"));
 }
 
 TEST(CalibrateCommand, BadInputLeavesTheOldFile) {
