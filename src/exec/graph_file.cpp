@@ -3,24 +3,13 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <functional>
 #include <set>
 
+#include "base/place.h"
 #include "base/text.h"
 
 namespace servefit::exec {
 namespace {
-
-/// Gives a cause the place of the value that it is about.
-void at_place(const Node& node, const std::function<void()>& action) {
-  std::string cause;
-  try {
-    return action();
-  } catch (const InputError& error) {
-    cause = error.what();
-  }
-  node.fail(cause);
-}
 
 Type read_type(const Node& node) {
   const std::string name = node.text();

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/place.h"
 #include "base/text.h"
 #include "gate/placeholders.h"
 
@@ -204,14 +205,6 @@ Variables common_placeholders(bool has_artifact) {
     names.emplace_back(name, "");
   if (has_artifact) names.emplace_back("artifact", "");
   return names;
-}
-
-void at_place(const Node& node, const std::function<void()>& read) {
-  try {
-    read();
-  } catch (const InputError& error) {
-    node.fail(error.what());
-  }
 }
 
 Seconds duration_of(const Node& node) {

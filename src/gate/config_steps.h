@@ -18,9 +18,6 @@ struct StepDefaults {
 /// The placeholders that every command has, with empty values.
 Variables common_placeholders(bool has_artifact);
 
-/// Runs `read`, and gives its InputError the node's place.
-void at_place(const Node& node, const std::function<void()>& read);
-
 Seconds duration_of(const Node& node);
 double percent_of(const Node& node, double most);
 /// One value or a list; nothing if `node` is null.
