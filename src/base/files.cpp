@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -15,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unfinished.h"
 
 namespace servefit {
 namespace {
@@ -42,9 +42,11 @@ std::string read_bytes(const fs::path& file, Bytes limit) {
     refuse_above_limit(size);
     bytes.reserve(size + 64);  // room for a parser's padding
   }
+  // /dev/zero and its like never end, so there is no need to fill memory up to the limit.
+  const bool endless = fs::is_character_file(file, no_size) && ::isatty(::fileno(in.get())) == 0;
   std::array<char, 1 << 16> block;  // NOLINT(*-member-init): filled by fread
   while (const std::size_t got = std::fread(block.data(), 1, block.size(), in.get())) {
-    refuse_above_limit(bytes.size() + got);
+    refuse_above_limit(endless ? UINTMAX_MAX : bytes.size() + got);
     bytes.append(block.data(), got);
   }
   if (std::ferror(in.get()) != 0) {
@@ -56,26 +58,32 @@ std::string read_bytes(const fs::path& file, Bytes limit) {
 std::string read_text(const fs::path& file, Bytes limit) { return decode_text(read_bytes(file, limit)); }
 
 AtomicFile::AtomicFile(const fs::path& target) : target_(target) {
-  static std::atomic<int> serial;
   std::error_code ignored;
   const fs::file_status status = fs::status(target, ignored);
+  if (!target.has_filename()) cannot_create(target, target.empty() ? ENOENT : EISDIR);
   if (fs::exists(status) && !fs::is_regular_file(status)) {
     descriptor_ = ::open(target.c_str(), O_WRONLY | O_CLOEXEC);
-  } else {
-    if (fs::exists(status)) target_ = fs::canonical(target);  // replace a link's file, not the link
-    if (target_.has_parent_path()) fs::create_directories(target_.parent_path(), ignored);
-    temporary_ = target_.parent_path() / fmt::format(".servefit-{}-{}.tmp", ::getpid(), serial++);
+    if (descriptor_ < 0) cannot_create(target, errno);
+    return;
+  }
+  if (fs::exists(status)) target_ = fs::canonical(target);  // replace a link's file, not the link
+  temporary_ = claim_unfinished(target_.parent_path());
+  int cause = 0;
+  {
+    const Uninterrupted held;  // or the file could appear just after another thread has cleared up
     descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor_ >= 0 && fs::exists(status)) fs::permissions(temporary_, status.permissions(), ignored);
+    cause = errno;
   }
   if (descriptor_ < 0) {
-    throw InputError(fmt::format("{}: cannot write: {}; choose another path", target.string(), last_error()));
+    discard_unfinished(temporary_);
+    cannot_create(target, cause);
   }
+  if (fs::exists(status)) fs::permissions(temporary_, status.permissions(), ignored);
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ >= 0) ::close(descriptor_);
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  if (!temporary_.empty()) discard_unfinished(temporary_);
 }
 
 void AtomicFile::write(std::string_view bytes) {
@@ -96,13 +104,20 @@ void AtomicFile::commit() {
   flush();
   if (temporary_.empty()) return;
   if (::fsync(descriptor_) != 0 || ::close(std::exchange(descriptor_, -1)) != 0) fail();
-  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail();
-  temporary_.clear();
+  {
+    const Uninterrupted held;
+    std::error_code cause;
+    if (target_.parent_path() != temporary_.parent_path())
+      fs::create_directories(target_.parent_path(), cause);
+    if (!cause) fs::rename(temporary_, target_, cause);
+    if (cause) cannot_create(target_, cause.value());
+  }
+  discard_unfinished(std::exchange(temporary_, {}));
 }
 
 void AtomicFile::fail() const {
-  throw Unavailable(
-      fmt::format("{}: cannot write: {}; the file is unchanged", target_.string(), last_error()));
+  throw Unavailable(fmt::format("{}: cannot write: {}{}", target_.string(), last_error(),
+                                temporary_.empty() ? "" : "; the file is unchanged"));
 }
 
 void write_file(const fs::path& file, std::string_view bytes) {

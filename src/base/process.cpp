@@ -23,6 +23,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unfinished.h"
 
 namespace servefit {
 namespace {
@@ -325,7 +326,8 @@ StopSignals::~StopSignals() {
   const int noted = stop_signal.exchange(0);
   for (std::size_t i = 0; i < kStopSignals.size(); ++i) {
     ::sigaction(kStopSignals[i], &earlier_handlers[i], nullptr);
-    if (noted == kStopSignals[i] && earlier_handlers[i].sa_handler != SIG_DFL)
+    if (noted == kStopSignals[i] && earlier_handlers[i].sa_handler != SIG_DFL &&
+        !is_clean_ending(earlier_handlers[i]))
       static_cast<void>(::raise(noted));
   }
 }

@@ -1,7 +1,11 @@
-#include <fmt/core.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
 
 #include "api/run.h"
 #include "base/error.h"
+#include "base/unfinished.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 
@@ -14,17 +18,32 @@ Finished run_with_progress(const Parsed& parsed) {
                      [&line](std::string_view task, double done) { line.show(task, done); });
 }
 
+bool tell_user(const char* message) { return std::fprintf(stderr, "servefit: %s\n", message) >= 0; }
+
+// A stream that was closed at the start must not pass its number to a file. Writing to it still fails.
+void reserve_standard_streams() {
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+  }
+}
+
 int run_program(std::vector<std::string> words) {
+  reserve_standard_streams();
+  end_cleanly_on_signals();
   const std::optional<Parsed> parsed = parse_arguments(std::move(words));
-  if (!parsed) return 0;
+  if (!parsed) {
+    write_output("");  // help or the version was printed, and must have arrived
+    return 0;
+  }
   const Finished run = run_with_progress(*parsed);
-  for (const std::string& warning : run.outcome.warnings) fmt::print(stderr, "servefit: {}\n", warning);
+  bool warned = true;
+  for (const std::string& warning : run.outcome.warnings) warned = tell_user(warning.c_str()) && warned;
   write_output(run.printed(run.form, output_style()));
-  return run.outcome.status;
+  return warned || run.outcome.status != 0 ? run.outcome.status : 3;
 }
 
 int report_failure(const char* message, int status) {
-  static_cast<void>(std::fprintf(stderr, "servefit: %s\n", message));
+  tell_user(message);
   return status;
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <list>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unfinished.h"
 #include "deploy/launch.h"
 
 namespace servefit {
@@ -45,23 +45,29 @@ void write_launch_folder(const fs::path& folder, const std::vector<LaunchFile>& 
                                    quote(path.string())));
     }
   }
+  const StagingFolder staging(folder, folder);
+  for (const LaunchFile& file : files) {
+    using enum fs::perms;
+    staging.add(file.name, file.content);
+    const fs::path staged = staging.path() / file.name;
+    const fs::path path = folder / file.name;
+    fs::perms mode = fs::status(fs::exists(path, error) ? path : staged).permissions();
+    if (path.extension() == ".sh") mode |= owner_exec | group_exec | others_exec;
+    fs::permissions(staged, mode, error);
+    check_step(error, path, "set the mode of");
+  }
+
+  const Uninterrupted held;  // the scripts of two launches must not mix
   fs::create_directories(folder, error);
   check_step(error, folder, "make the folder");
-
-  std::list<AtomicFile> pending;
-  for (const LaunchFile& file : files) pending.emplace_back(folder / file.name).write(file.content);
-  for (AtomicFile& file : pending) file.commit();
-
+  for (const LaunchFile& file : files) {
+    fs::rename(staging.path() / file.name, folder / file.name, error);
+    check_step(error, folder / file.name, "write");
+  }
   for (const std::string_view name : kLaunchNames) {
-    const fs::path path = folder / name;
-    if (std::ranges::count(files, name, &LaunchFile::name) == 0) {
-      if (is_launch_file(path)) fs::remove(path, error);
-      check_step(error, path, "remove");
-    } else if (name.ends_with(".sh")) {
-      using enum fs::perms;
-      fs::permissions(path, owner_exec | group_exec | others_exec, fs::perm_options::add, error);
-      check_step(error, path, "make executable");
-    }
+    if (std::ranges::count(files, name, &LaunchFile::name) > 0 || !is_launch_file(folder / name)) continue;
+    fs::remove(folder / name, error);
+    check_step(error, folder / name, "remove");
   }
 }
 

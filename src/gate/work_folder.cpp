@@ -44,8 +44,9 @@ void remove_if_abandoned(const fs::path& folder, const Repository& repository) {
 }  // namespace
 
 WorkFolder::WorkFolder(const Repository& repository, bool keep) : repository_(repository), keep_(keep) {
-  const fs::path parent = fs::canonical(fs::temp_directory_path());
   std::error_code unlisted;
+  const fs::path parent = fs::canonical(fs::temp_directory_path(unlisted), unlisted);
+  if (unlisted) throw Unavailable("there is no temporary folder for the checkouts; set TMPDIR to one");
   for (const fs::directory_entry& entry : fs::directory_iterator(parent, unlisted)) {
     if (entry.path().filename().string().starts_with(kWorkPrefix))
       remove_if_abandoned(entry.path(), repository);

@@ -85,7 +85,6 @@ void keep_download(const std::string& id, const std::string& config,
                    const std::optional<std::string>& quantisation) {
   const fs::path folder = download_folder(id);
   std::error_code failed;
-  fs::create_directories(folder, failed);
   try {
     if (quantisation) write_file(folder / kQuantisationFile, *quantisation);
     write_file(folder / kConfigFile, config);

@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <fstream>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unfinished.h"
 #include "net/download.h"
 #include "tables/archive.h"
 #include "tables/folder.h"
@@ -18,35 +17,37 @@
 namespace servefit {
 namespace {
 
-/// A folder beside the target that is gone afterwards, whatever it then holds.
-class StagingFolder {
- public:
-  explicit StagingFolder(const fs::path& target)
-      : path_(fmt::format("{}.part{}", target.string(), getpid())) {
-    fs::remove_all(path_);
-    fs::create_directories(path_);
+StagingFolder stage_beside(const fs::path& folder) {
+  try {
+    return {folder.parent_path(), folder};
+  } catch (const InputError&) {
+    throw Unavailable(folder.string() +
+                      ": cannot write there; set SERVEFIT_CACHE to a folder that can be written");
   }
-  StagingFolder(const StagingFolder&) = delete;
-  StagingFolder& operator=(const StagingFolder&) = delete;
-  ~StagingFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
+}
+
+// What SIGKILL or a power cut left of an earlier fetch. Unpacking takes seconds, so no fetch still owns it.
+void remove_abandoned_beside(const fs::path& folder) {
+  std::error_code ignored;
+  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder.parent_path(), ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(kUnfinishedPrefix) && name.ends_with(".tmp") &&
+        entry.last_write_time(ignored) < long_ago)
+      fs::remove_all(entry.path(), ignored);
   }
+}
 
-  const fs::path& path() const { return path_; }
+void swap_folders(const fs::path& staged, const fs::path& target) {
+  fs::create_directories(target.parent_path());
+  if (renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) return;
+  const StagingFolder old = stage_beside(target);  // for file systems that cannot exchange
+  const Uninterrupted held;
+  if (fs::exists(target)) fs::rename(target, old.path());
+  fs::rename(staged, target);
+}
 
-  void swap_with(const fs::path& target) const {
-    if (renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) return;
-    const StagingFolder old(target.string() + ".old");  // for file systems that cannot exchange
-    if (fs::exists(target)) fs::rename(target, old.path());
-    fs::rename(path_, target);
-  }
-
- private:
-  fs::path path_;
-};
-
-void unpack_entry(const ZipEntry& entry, const fs::path& folder) {
+void unpack_entry(const ZipEntry& entry, const StagingFolder& staging) {
   const std::vector<std::string_view> parts = split(entry.name, '/');
   if (entry.name.starts_with('/') || std::ranges::count(parts, "..") > 0) {
     throw Unavailable("the downloaded wheel has an entry that leaves its folder, " + quote(entry.name) +
@@ -54,13 +55,9 @@ void unpack_entry(const ZipEntry& entry, const fs::path& folder) {
   }
   if (parts.size() < 3 || parts[1] != "systems" || parts.back().empty() || parts.back().ends_with(".py"))
     return;
-  fs::path file = folder;
+  fs::path file;
   for (std::size_t i = 2; i < parts.size(); ++i) file /= parts[i];
-  fs::create_directories(file.parent_path());
-  std::ofstream out(file, std::ios::binary);
-  out << entry.read() << std::flush;
-  if (!out)
-    throw Unavailable(file.string() + ": could not be written; free some space, or set SERVEFIT_CACHE");
+  staging.add(file, entry.read());
 }
 
 std::string download_body(const DownloadRequest& request, std::string_view what) {
@@ -79,14 +76,14 @@ void install_tables(std::string_view wheel, const std::string& sha256, const fs:
   if (sha256_of(wheel) != sha256)
     throw Unavailable("the downloaded wheel does not match its SHA-256; try again");
   try {
-    const StagingFolder staging(folder);
+    const StagingFolder staging = stage_beside(folder);
     for_each_zip_entry(wheel, [&](const ZipEntry& entry) {
-      unpack_entry(entry, staging.path());
+      unpack_entry(entry, staging);
       if (progress) progress("Unpacking", entry.done);
     });
     if (!fs::exists(staging.path() / "data"))
       throw Unavailable("the downloaded wheel holds no tables; try another --release");
-    staging.swap_with(folder);
+    swap_folders(staging.path(), folder);
   } catch (const fs::filesystem_error& error) {
     throw Unavailable(fmt::format("{}: {}; set SERVEFIT_CACHE to a folder that can be written",
                                   folder.string(), error.code().message()));
@@ -94,6 +91,9 @@ void install_tables(std::string_view wheel, const std::string& sha256, const fs:
 }
 
 FetchedTables fetch_tables(const std::string& release, const Progress& progress) {
+  const fs::path folder = fetched_tables_folder();
+  remove_abandoned_beside(folder);
+  stage_beside(folder);  // a cache that cannot be written is told before the download
   const PipSettings pip = read_pip_settings();
   DownloadRequest request{.url = pip.index + (pip.index.ends_with('/') ? "" : "/") + "aiconfigurator-core/",
                           .headers = {"Accept: text/html"},
@@ -104,7 +104,6 @@ FetchedTables fetch_tables(const std::string& release, const Progress& progress)
   request.headers = {};
   request.limit = gibibytes(1);
   request.progress = progress;
-  const fs::path folder = fetched_tables_folder();
   install_tables(download_body(request, "the wheel"), link.sha256, folder, progress);
   return {folder, link.version, link.sha256, systems_in(folder)};
 }

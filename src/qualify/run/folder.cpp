@@ -49,7 +49,10 @@ RunFolder::RunFolder(const fs::path& parent)
 bool RunFolder::append(std::string_view file, std::string_view text) const {
   const int descriptor = ::open((path_ / file).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (descriptor < 0) return false;
-  const bool whole = ::write(descriptor, text.data(), text.size()) == static_cast<ssize_t>(text.size());
+  const auto written = ::write(descriptor, text.data(), text.size());
+  const bool whole = written == std::ssize(text);
+  if (!whole && written > 0)  // a full disk must not leave half a row
+    std::ignore = ::ftruncate(descriptor, ::lseek(descriptor, 0, SEEK_CUR) - written);
   return ::close(descriptor) == 0 && whole;
 }
 
