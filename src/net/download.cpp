@@ -3,7 +3,6 @@
 #include "net/download.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -12,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/late_library.h"
 #include "base/text.h"
 
 namespace servefit {
@@ -21,24 +21,9 @@ constexpr int kMaxRedirects = 10;
 constexpr long kConnectSeconds = 10;
 constexpr long kStallSeconds = 30;
 
-class CurlLibrary {
-  static void* open() {
-    for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4"}) {
-      if (void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL)) return handle;
-    }
-    throw Unavailable("downloads need libcurl, which did not load; install the libcurl4 package");
-  }
-  template <class Function>
-  Function* symbol(const char* name) const {
-    void* address = dlsym(handle_, name);
-    if (!address) throw Unavailable(fmt::format("the installed libcurl lacks {}; install a newer one", name));
-    return reinterpret_cast<Function*>(address);
-  }
-  void* handle_ = open();
-
- public:
-#define SERVEFIT_CURL_CALL(name) \
-  decltype(curl_##name)* const name = symbol<decltype(curl_##name)>("curl_" #name)
+struct CurlLibrary {
+  LateLibrary library{{"libcurl.so.4", "libcurl-gnutls.so.4"}, "the libcurl4 package"};
+#define SERVEFIT_CURL_CALL(name) decltype(curl_##name)* const name = SERVEFIT_LATE(library, curl_##name)
   SERVEFIT_CURL_CALL(global_init);
   SERVEFIT_CURL_CALL(easy_init);
   SERVEFIT_CURL_CALL(easy_setopt);
