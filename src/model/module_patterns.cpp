@@ -111,7 +111,8 @@ ModulePatterns::Roles ModulePatterns::roles_within_layer(const std::string& glob
 
 void ModulePatterns::spend(std::int64_t trials, const Node& place) {
   trials_ += trials;
-  if (trials_ > kMaxPatternTrials) place.fail("too many wildcard patterns; list the modules by name");
+  if (trials_ > kMaxPatternTrials)
+    place.fail("too many wildcard patterns for the limit of 20,000 trials; list the modules by name");
 }
 
 void ModulePatterns::match_each_layer(std::string_view pattern, const Node& place, const Matches& matches,

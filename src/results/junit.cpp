@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/xml_size.h"
 #include "results/result_file.h"
 
 namespace servefit {
@@ -57,6 +58,7 @@ struct CaseCounter : pugi::xml_tree_walker {
 }  // namespace
 
 TestCounts parse_junit(std::string_view text, const std::string& name) {
+  check_xml_size(text, name);
   pugi::xml_document document;
   const pugi::xml_parse_result parsed =
       document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);

@@ -5,6 +5,7 @@
 #include <pugixml.hpp>
 
 #include "base/text.h"
+#include "base/xml_size.h"
 #include "qualify/capture/smi_snapshot.h"
 
 namespace servefit::qualify {
@@ -36,6 +37,7 @@ std::optional<Capture> read_smi_xml(const CaptureText& source) {
   // Without its last tag, a value that was cut in two cannot be taken for a whole one.
   text = text.substr(0, closed ? end + closing.size() : text.rfind('>') + 1);
 
+  check_xml_size(text, source.name);
   pugi::xml_document document;
   const pugi::xml_parse_result parsed =
       document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);

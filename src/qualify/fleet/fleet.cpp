@@ -21,6 +21,7 @@ constexpr std::size_t kMaxFleetFiles = 200'000;
 std::vector<fs::path> result_files(const std::vector<std::string>& places) {
   std::set<fs::path> files;
   for (const std::string& place : places) {
+    std::set<fs::path> followed;  // each link's folder is searched once, since links may form a ring
     std::error_code error;
     if (fs::is_regular_file(place, error)) {
       files.insert(fs::path(place).lexically_normal());
@@ -30,7 +31,10 @@ std::vector<fs::path> result_files(const std::vector<std::string>& places) {
              entry(place, fs::directory_options::follow_directory_symlink, error),
          end;
          !error && entry != end; entry.increment(error)) {
-      if (entry.depth() >= kMaxFleetDepth) entry.disable_recursion_pending();
+      if (std::error_code broken;
+          entry.depth() >= kMaxFleetDepth ||
+          (entry->is_symlink(broken) && !followed.insert(fs::canonical(entry->path(), broken)).second))
+        entry.disable_recursion_pending();
       if (entry->path().filename() == kResultFileName) files.insert(entry->path().lexically_normal());
       if (files.size() > kMaxFleetFiles)
         throw InputError(fmt::format("{}: it holds more than {} results; name the folder of one round", place,
