@@ -4,6 +4,7 @@
 
 #include "api/validate.h"
 #include "base/error.h"
+#include "base/json_text.h"
 #include "report/scorecard.h"
 #include "results/serving_run.h"
 
@@ -152,12 +153,12 @@ CalibrationResult calibrate(const CalibrateOptions& options, std::vector<std::st
     const std::string text = read_text(file, kMaxResultFileSize);
     if (looks_like_serving_run(text)) {
       importer.add(text, file, rows);
-    } else if (trim(text).starts_with('{')) {
+    } else if (past_json_blanks(text).starts_with('{')) {
       throw InputError(
           file +
           ": not a result of vllm bench serve, SGLang, AIPerf or GuideLLM; give one, or a CSV of runs");
     } else {
-      std::ranges::move(parse_measurements(text, file, BadRows::refuse), std::back_inserter(rows));
+      std::ranges::move(parse_measurements(text, file, BadRows::refuse, &warnings), std::back_inserter(rows));
     }
   }
   if (!importer.used()) refuse_row_flags(options.given);

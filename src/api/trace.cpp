@@ -15,10 +15,11 @@ void bind_trace_columns(Flags& flags, TraceColumns& columns) {
   flags.text("output-column", "NAME", columns.output, "The trace's column of generated tokens");
   flags.text("prefix-column", "NAME", columns.prefix, "The trace's column of ids, one for each prompt block");
   flags.integer("prefix-block", columns.block_tokens, 1, 1 << 20, "Tokens in such a block (default 512)");
-  flags.custom("time-unit", "UNIT", "Of the trace's times: s, ms, us or ns (default: the format's, else s)",
+  flags.custom("time-unit", "UNIT",
+               "Of the trace's times: s, ms, us, ns or days (default: the format's, else s)",
                [&columns](const std::string& given) {
-                 constexpr std::array<std::string_view, 4> names = {"s", "ms", "us", "ns"};
-                 constexpr std::array<double, 4> sizes = {1, 1e-3, 1e-6, 1e-9};
+                 constexpr std::array<std::string_view, 5> names = {"s", "ms", "us", "ns", "days"};
+                 constexpr std::array<double, 5> sizes = {1, 1e-3, 1e-6, 1e-9, 86400};
                  columns.time_unit = Seconds{sizes.at(choose("unit", given, names))};
                });
 }

@@ -33,7 +33,8 @@ std::string describe_fit(const ValidateOptions& options) {
 }
 
 Outcome run_validate(const ValidateOptions& options, const Progress& progress) {
-  const auto card = std::make_shared<const Scorecard>(validate(options, progress));
+  std::vector<std::string> warnings;
+  const auto card = std::make_shared<const Scorecard>(validate(options, progress, &warnings));
   const Score score = card->score([](const Measurement& /*run*/) { return true; });
   if (score.answered == 0) {
     throw InputError(fmt::format("{}: no row could be predicted{}", options.file,
@@ -45,17 +46,20 @@ Outcome run_validate(const ValidateOptions& options, const Progress& progress) {
         ": no row has ttft_ms or tpot_ms to compare with; `servefit estimate --rows` predicts such rows");
   }
   const std::string fit = describe_fit(options);
-  return {.json = [=] { return validation_json(*card, fit); },
-          .page = [=](bool full) { return validation_page(*card, options.file, fit, full); },
-          .records =
-              [=] {
-                return default_records(Node::map({{"rows", predictions_json(*card, true)}}));
-              }};
+  Outcome outcome{.json = [=] { return validation_json(*card, fit); },
+                  .page = [=](bool full) { return validation_page(*card, options.file, fit, full); },
+                  .records =
+                      [=] {
+                        return default_records(Node::map({{"rows", predictions_json(*card, true)}}));
+                      }};
+  outcome.warnings = std::move(warnings);
+  return outcome;
 }
 
 }  // namespace
 
-Scorecard validate(const ValidateOptions& options, const Progress& progress) {
+Scorecard validate(const ValidateOptions& options, const Progress& progress,
+                   std::vector<std::string>* warnings) {
   if (options.shots > 0 && options.leave_out != LeaveOut::group)
     throw InputError("--calibrate-on needs --leave-out group");
   if (options.leave_out && !options.calibration.empty())
@@ -65,7 +69,8 @@ Scorecard validate(const ValidateOptions& options, const Progress& progress) {
         "each row states its own engine_version; here --engine-version only chooses among --tables");
   }
   const auto calibration = std::make_shared<const Calibration>(load_calibration(options.calibration));
-  auto runs = parse_measurements(read_text(options.file, kMaxMeasurementsSize), options.file, BadRows::keep);
+  auto runs = parse_measurements(read_text(options.file, kMaxMeasurementsSize), options.file, BadRows::keep,
+                                 warnings);
   auto replays = prepare_replays(std::move(runs), {options.model_folders, options.pricing, calibration});
   if (options.leave_out)
     return predict_left_out(std::move(replays), *options.leave_out, options.shots, progress);
@@ -84,13 +89,15 @@ void refuse_row_flags(const std::vector<std::string>& given) {
 }
 
 Outcome estimate_rows(const std::string& file, const PlatformOptions& platform, const Progress& progress) {
+  std::vector<std::string> warnings;
   const auto card = std::make_shared<const Scorecard>(
-      validate({file, platform.model.folders, platform.pricing, platform.calibration}, progress));
+      validate({file, platform.model.folders, platform.pricing, platform.calibration}, progress, &warnings));
   Outcome outcome{.json =
                       [=] {
                         return Node::map({{"rows", predictions_json(*card)}});
                       },
                   .page = [=](bool /*full*/) { return predictions_page(*card); }};
+  outcome.warnings = std::move(warnings);
   const Score score = card->score([](const Measurement& /*run*/) { return true; });
   if (score.answered < score.rows) {
     outcome.warnings.push_back(

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <utility>
 
 #include "base/error.h"
+#include "base/intake.h"
+#include "base/table_labels.h"
 #include "base/text.h"
 
 namespace servefit {
@@ -16,18 +17,14 @@ namespace {
 
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
-bool starts_formula(std::string_view cell) {
-  const auto first = cell.find_first_not_of(' ');
-  return first != std::string_view::npos &&
-         std::string_view("=+-@\t\r\n").find(cell[first]) != std::string_view::npos;
-}
-
 // The rows of `text`, standing on the one that is most likely the header.
 CsvRows rows_at_header(std::string_view text, std::span<const std::string_view> wanted) {
   std::vector<std::string> keys;
   for (const std::string_view name : wanted) keys.push_back(name_key(name));
   const auto is_wanted = [&](std::string_view cell) {
-    return !cell.empty() && cell.size() < 1000 && std::ranges::find(keys, name_key(cell)) != keys.end();
+    return !cell.empty() && cell.size() < 1000 &&
+           std::ranges::count(keys, name_key(without_unit(cell))) + std::ranges::count(keys, name_key(cell)) >
+               0;
   };
   std::string_view separators = ",;\t|";
   const std::string_view hint = text.substr(text.starts_with('"') ? 1 : 0);
@@ -55,7 +52,9 @@ CsvRows rows_at_header(std::string_view text, std::span<const std::string_view> 
 
 // Drops thousands marks, which must stand before every third digit, and makes the decimal mark a point.
 std::optional<double> number_with_mark(std::string_view cell, char decimal) {
-  constexpr std::array<std::string_view, 7> marks = {",", ".", " ", "'", "\u00A0", "\u202F", "\u2019"};
+  constexpr std::array<std::string_view, 5> marks = {",", ".", " ", "'", "\u2019"};
+  const std::string written = plain_characters(cell);
+  cell = written;
   std::string plain;
   bool grouped = false;
   int digits = 0;
@@ -118,6 +117,7 @@ void CsvRows::split_row() {
   fault_ = {};
   line_ = next_line_++;
   for (bool more = true; more;) {
+    if (rest_.starts_with("\uFEFF")) rest_.remove_prefix(3);  // where two files were joined
     while (rest_.starts_with(' ') && separator_ != ' ') rest_.remove_prefix(1);
     const bool quoted = rest_.starts_with('"');
     std::string_view cell = quoted ? quoted_cell() : std::string_view();
@@ -128,8 +128,8 @@ void CsvRows::split_row() {
     } else if (!trim(rest_.substr(0, end)).empty()) {
       fault_ = "text follows a closing quote; write a quote inside a cell as two quotes";
     }
-    const auto padding = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
-    if (!cell.empty() && (padding(cell.front()) || padding(cell.back()))) cell = trim(cell);
+    const auto padding = [](char c) { return static_cast<signed char>(c) <= ' '; };  // or beyond ASCII
+    if (!cell.empty() && (padding(cell.front()) || padding(cell.back()))) cell = trim_unicode(cell);
     if (cells_.size() < kMaxCsvColumns) {
       cells_.push_back(cell);
     } else {
@@ -153,20 +153,38 @@ CsvReader::CsvReader(std::string_view text, std::string name, std::span<const st
   while (again.next() && again.line() < rows_.line()) {
   }
   header_.assign(again.cells().begin(), again.cells().end());
+  units_.resize(header_.size());
+  if (!again.next() || !again.fault().empty() || !is_unit_row(again.cells())) return;
+  rows_.next();
+  for (std::size_t i = 0; i < std::min(header_.size(), again.cells().size()); ++i) {
+    units_[i] = time_unit_named(again.cells()[i]);
+    if (units_[i] && time_unit_in_heading(header_[i]).value_or(*units_[i]) != *units_[i])
+      fail(i,
+           quote(again.cells()[i]) + " is not the unit in the column's name; convert the values to that one");
+  }
 }
 
 std::optional<std::size_t> CsvReader::find(std::string_view name) const {
   const std::string key = name_key(name);
   std::optional<std::size_t> found;
-  for (std::size_t i = 0; i < header_.size(); ++i) {
-    if (key.empty() ? header_[i] != name : name_key(header_[i]) != key) continue;
-    if (found) {
-      throw InputError(fmt::format("{}:{}: two columns are named {}; remove or rename one", name_,
-                                   first_row_.line(), quote(name)));
+  for (const bool whole : {true, false}) {
+    for (std::size_t i = 0; i < header_.size(); ++i) {
+      if (key.empty() ? header_[i] != name
+                      : name_key(whole ? std::string_view(header_[i]) : without_unit(header_[i])) != key)
+        continue;
+      if (found) {
+        throw InputError(fmt::format("{}:{}: two columns are named {}; remove or rename one", name_,
+                                     first_row_.line(), quote(name)));
+      }
+      found = i;
     }
-    found = i;
+    if (found) break;
   }
   return found;
+}
+
+std::optional<Seconds> CsvReader::time_unit(std::size_t column) const {
+  return units_[column] ? units_[column] : time_unit_in_heading(header_[column]);
 }
 
 std::size_t CsvReader::column(std::string_view name) const {
@@ -181,7 +199,14 @@ bool CsvReader::next() {
     const auto& cells = rows_.cells();
     if (cells[0].starts_with('#') && cells.size() < header_.size()) continue;
     if (!rows_.fault().empty()) fail(rows_.fault());
-    if (std::ranges::equal(cells, header_)) continue;
+    if (std::ranges::equal(cells, header_) || is_ruler_row(cells)) continue;
+    if (const std::string_view label = summary_label(cells); !label.empty()) {
+      if (summary_.empty()) summary_ = fmt::format("{}:{}: {}", name_, line(), quote(label));
+      continue;
+    }
+    if (!summary_.empty())
+      throw InputError(
+          summary_ + " may name a summary of the rows above, but data follows; remove the row or reword it");
     for (std::size_t i = header_.size(); i < cells.size(); ++i) {
       if (cells[i].empty()) continue;
       fail(fmt::format("{} cells under a header of {}; put quotes around a cell that holds {}", cells.size(),
@@ -218,7 +243,22 @@ char CsvReader::decimal_mark(std::size_t column) const {
   return seen == kSawComma ? ',' : 0;
 }
 
-std::optional<double> CsvReader::parse(std::size_t column, bool whole) const {
+DayOrder CsvReader::day_order(std::size_t column) const {
+  if (text(column).substr(0, 3).find_first_of("/-") == std::string_view::npos) return DayOrder::unknown;
+  const auto [known, fresh] = day_orders_.try_emplace(column, DayOrder::unknown);
+  if (!fresh) return known->second;
+  for (CsvRows rows = first_row_; rows.next();) {
+    const DayOrder shown =
+        column < rows.cells().size() ? day_order_shown(rows.cells()[column]) : DayOrder::unknown;
+    if (shown == DayOrder::unknown) continue;
+    if (known->second != DayOrder::unknown && known->second != shown)
+      return known->second = DayOrder::unknown;
+    known->second = shown;
+  }
+  return known->second;
+}
+
+std::optional<double> CsvReader::parse(std::size_t column, Holds holds) const {
   const std::string_view cell = text(column);
   if (cell.empty()) fail(column, "the cell is empty; fill it in or remove the row");
   const auto plain = to_number(cell);
@@ -229,15 +269,19 @@ std::optional<double> CsvReader::parse(std::size_t column, bool whole) const {
   if (!with_point || !with_comma || *with_point == *with_comma) return with_point ? with_point : with_comma;
   const char mark = decimal_mark(column);
   if (mark != 0) return mark == '.' ? with_point : with_comma;
-  if (plain && rows_.separator() != ';') return plain;
-  if (whole) return std::abs(*with_point) > std::abs(*with_comma) ? with_point : with_comma;
+  // With nothing to go by, a point is a decimal point, unless the file is of a kind that continental
+  // spreadsheets write: they use semicolons, or tabs, and would show a count of 4000 as 4.000.
+  const char separator = rows_.separator();
+  if (plain && separator != ';' && (separator != '\t' || holds == Holds::any)) return plain;
+  if (holds == Holds::whole && (!plain || separator == ';'))
+    return std::abs(*with_point) > std::abs(*with_comma) ? with_point : with_comma;
   fail(column, fmt::format("{} could mean {} or {}; write it with another number of decimals, and without "
                            "thousands marks",
                            quote(cell), *with_point, *with_comma));
 }
 
-double CsvReader::number(std::size_t column, double least, double most) const {
-  const auto value = parse(column, false);
+double CsvReader::number(std::size_t column, double least, double most, Holds holds) const {
+  const auto value = parse(column, holds);
   if (!value) fail(column, quote(text(column)) + " is not a number");
   if (*value < least || *value > most) {
     fail(column, fmt::format("{} is not a number from {:g} to {:g}", quote(text(column)), least, most));
@@ -246,7 +290,7 @@ double CsvReader::number(std::size_t column, double least, double most) const {
 }
 
 std::int64_t CsvReader::integer(std::size_t column, std::int64_t least, std::int64_t most) const {
-  const auto value = parse(column, true);
+  const auto value = parse(column, Holds::whole);
   const auto low = static_cast<double>(least);
   const auto high = static_cast<double>(most);
   if (!value || *value != std::floor(*value) || *value < low || *value > high || std::abs(*value) > 0x1p53) {
@@ -263,41 +307,5 @@ void CsvReader::fail(std::size_t column, std::string_view cause) const {
 void CsvReader::fail(std::string_view cause) const {
   throw InputError(fmt::format("{}:{}: {}", name_, line(), cause));
 }
-
-void CsvWriter::start_cell() {
-  if (std::exchange(in_row_, true)) out_ += ',';
-}
-
-CsvWriter& CsvWriter::text(std::string_view cell) {
-  start_cell();
-  const bool quoted = cell.find_first_of(",;\t\"\r\n") != std::string_view::npos;
-  if (quoted) out_ += '"';
-  if (starts_formula(cell)) out_ += '\'';
-  for (const char c : cell) out_.append(c == '"' ? 2 : 1, c);
-  if (quoted) out_ += '"';
-  return *this;
-}
-
-CsvWriter& CsvWriter::number(std::optional<double> value) {
-  start_cell();
-  if (!value || !std::isfinite(*value)) return *this;
-  std::array<char, 48> digits{};
-  const double size = std::abs(*value);
-  const auto format = size > 1e-9 && size < 1e16 ? std::chars_format::fixed : std::chars_format::general;
-  out_.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), *value, format).ptr);
-  return *this;
-}
-
-void CsvWriter::end_row() {
-  out_ += '\n';
-  in_row_ = false;
-}
-
-void CsvWriter::row(std::initializer_list<std::string_view> cells) {
-  for (const std::string_view cell : cells) text(cell);
-  end_row();
-}
-
-std::string CsvWriter::take() { return std::exchange(out_, {}); }
 
 }  // namespace servefit

@@ -3,11 +3,15 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/dates.h"
+#include "base/units.h"
 
 namespace servefit {
 
@@ -51,6 +55,9 @@ class CsvRows {
 ///   while (csv.next()) total += csv.integer(isl, 1, 1'000'000);
 class CsvReader {
  public:
+  /// What a column holds, which helps to read "4.000".
+  enum class Holds : std::uint8_t { any, mean_count, whole };
+
   /// `text` comes from read_text and must outlive the reader. The header is the row, and the separator the
   /// one of , ; tab and |, that show the most `wanted` names. Names are compared by name_key.
   CsvReader(std::string_view text, std::string name, std::span<const std::string_view> wanted);
@@ -58,20 +65,26 @@ class CsvReader {
       : CsvReader(text, std::move(name), std::span(wanted.begin(), wanted.size())) {}
 
   const std::vector<std::string>& header() const { return header_; }
-  /// Throws if two columns have that name.
+  /// "Start (ms)" stands in for "start", so ask for the time_unit of a time. Throws if two columns have that
+  /// name.
   std::optional<std::size_t> find(std::string_view name) const;
   /// Throws if there is none.
   std::size_t column(std::string_view name) const;
+  /// What the column's name, or a row of units under the header, says.
+  std::optional<Seconds> time_unit(std::size_t column) const;
 
-  /// Moves to the next row, past empty rows, `#` comments and repeats of the header.
+  /// Moves to the next row, past empty rows, rules, `#` comments, repeats of the header and closing totals.
   bool next();
   std::int64_t line() const { return rows_.line(); }
 
   /// Trimmed, and valid until next(). A cell beyond the end of a short row is empty.
   std::string_view text(std::size_t column) const;
   /// Takes decimal commas and thousands marks. "1,234" is settled by the file's other numbers, or refused.
-  double number(std::size_t column, double least = -1e300, double most = 1e300) const;
+  double number(std::size_t column, double least = -1e300, double most = 1e300,
+                Holds holds = Holds::any) const;
   std::int64_t integer(std::size_t column, std::int64_t least, std::int64_t most) const;
+  /// The order that the column's dates prove, if this row's date needs one.
+  DayOrder day_order(std::size_t column) const;
 
   /// Throws InputError: `runs.csv:7: column "isl": <cause>`.
   [[noreturn]] void fail(std::size_t column, std::string_view cause) const;
@@ -79,16 +92,22 @@ class CsvReader {
   [[noreturn]] void fail(std::string_view cause) const;
 
  private:
-  std::optional<double> parse(std::size_t column, bool whole) const;
+  std::optional<double> parse(std::size_t column, Holds holds) const;
   char decimal_mark(std::size_t column) const;
 
   std::string name_;
   CsvRows rows_;
   CsvRows first_row_;
   std::vector<std::string> header_;
+  std::vector<std::optional<Seconds>> units_;  ///< from a row of units
+  std::string summary_;                        ///< the place and label of the first summary row
   bool has_quotes_;
+  mutable std::map<std::size_t, DayOrder> day_orders_;
   mutable std::vector<std::uint8_t> marks_seen_;  ///< by column, then for the file; filled when first needed
 };
+
+/// Whether a spreadsheet would run this cell.
+bool starts_formula(std::string_view cell);
 
 /// Builds comma-separated text.
 class CsvWriter {

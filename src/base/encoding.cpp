@@ -1,6 +1,8 @@
 // Turns the encodings that editors and spreadsheets write into UTF-8.
 #include <array>
 
+#include "base/error.h"
+#include "base/intake.h"
 #include "base/text.h"
 
 namespace servefit {
@@ -34,6 +36,8 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
 }
 
 bool is_utf8(std::string_view bytes) {
+  constexpr std::size_t block = 1 << 12;
+  while (bytes.size() >= block && is_ascii(bytes.substr(0, block))) bytes.remove_prefix(block);
   int owed = 0;
   for (const char c : bytes) {
     const auto byte = static_cast<unsigned char>(c);
@@ -61,6 +65,15 @@ std::string from_windows_1252(std::string_view bytes) {
   return out;
 }
 
+// Text copied from a chat or a page keeps its code fence. The lines keep their numbers.
+std::string without_fence(std::string text) {
+  const std::size_t open = text.find_first_not_of("\r\n");
+  if (open == std::string::npos || text.compare(open, 3, "```") != 0) return text;
+  text.erase(open, text.find_first_of("\r\n", open) - open);
+  if (trim(text).ends_with("```")) text.erase(text.rfind("```"));
+  return text;
+}
+
 }  // namespace
 
 std::string decode_text(std::string bytes) {
@@ -71,6 +84,28 @@ std::string decode_text(std::string bytes) {
   if (view.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   if (!is_utf8(bytes)) return from_windows_1252(bytes);
   return bytes;
+}
+
+std::string decode_file(std::string bytes, std::string_view name) {
+  using namespace std::string_view_literals;
+  constexpr std::string_view packed = "a compressed file; unpack it";
+  constexpr std::string_view document = "a word processor's document; save it as plain text";
+  constexpr auto kinds = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"\x1F\x8B", packed},
+      {"\x28\xB5\x2F\xFD", packed},
+      {"\xFD\x37zXZ", packed},
+      {"BZh91AY", packed},
+      {"PK\x03\x04", "a workbook or a zip archive; save the sheet as CSV, or unpack it"},
+      {"\xD0\xCF\x11\xE0", "a workbook or a document; save it as CSV or plain text"},
+      {"{\\rtf", document},
+      {"%PDF-", document},
+      {"PAR1\x15", "a Parquet file; save it as CSV"},
+      {"\xFF\xFE\0\0"sv, "UTF-32 text; save it as UTF-8"},
+  });
+  for (const auto& [start, kind] : kinds) {
+    if (bytes.starts_with(start)) throw InputError(std::string(name).append(": this is ").append(kind));
+  }
+  return without_fence(decode_text(std::move(bytes)));
 }
 
 }  // namespace servefit

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/intake.h"
 #include "base/text.h"
 #include "base/unfinished.h"
 
@@ -55,7 +56,9 @@ std::string read_bytes(const fs::path& file, Bytes limit) {
   return bytes;
 }
 
-std::string read_text(const fs::path& file, Bytes limit) { return decode_text(read_bytes(file, limit)); }
+std::string read_text(const fs::path& file, Bytes limit) {
+  return decode_file(read_bytes(file, limit), file.string());
+}
 
 AtomicFile::AtomicFile(const fs::path& target) : target_(target) {
   std::error_code ignored;

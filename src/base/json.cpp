@@ -1,123 +1,187 @@
-#include <array>
-#include <cmath>
+// JSON is scanned here, in one pass, since no library both streams it and tells each value's line. Escapes in
+// strings are left to nlohmann.
+#include <algorithm>
+#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "base/document.h"
+#include "base/intake.h"
+#include "base/json_text.h"
 #include "base/node_builder.h"
 
 namespace servefit {
 namespace {
 
-constexpr std::array<std::string_view, 3> kNotFinite = {"Infinity", "-Infinity", "NaN"};
-
-// Blanks out what Python and editors write but JSON lacks: comments, trailing commas, Infinity and NaN.
-std::string strict_json(std::string_view text) {
-  std::string out;
-  out.reserve(text.size());
-  std::size_t comma = std::string::npos;
-  while (!text.empty()) {
-    std::size_t length = 1;
-    const char c = text[0];
-    if (c == '/' && (text.starts_with("//") || text.starts_with("/*"))) {
-      const std::string_view closer = text[1] == '/' ? "\n" : "*/";
-      length = std::min(text.find(closer, 2), text.size() - closer.size()) + closer.size();
-      out.append(std::count(text.begin(), text.begin() + length, '\n'), '\n') += ' ';
-    } else if (c == ' ' || c == '\t' || c == '\r' || c == '\n') {
-      out += c;
-    } else {
-      if ((c == '}' || c == ']') && comma != std::string::npos) out[comma] = ' ';
-      comma = c == ',' ? out.size() : std::string::npos;
-      if (c == '"') {
-        while (length < text.size() && text[length] != '"') length += text[length] == '\\' ? 2 : 1;
-        length = std::min(length + 1, text.size());
-      }
-      while (c >= '0' && c <= '9' && length < text.size() && text[length] >= '0' && text[length] <= '9')
-        ++length;
-      std::string_view token = text.substr(0, length);
-      for (const std::string_view word : kNotFinite) {
-        if (c != word[0] || !text.starts_with(word)) continue;
-        length = word.size();
-        token = "null";
-      }
-      out += token;
+void skip_json_blanks(std::string_view& rest, int& line) {
+  while (!rest.empty()) {
+    std::size_t size = 1;
+    const char c = rest[0];
+    if (c == '\n' || c == '\r') {
+      line += rest.starts_with("\r\n") ? 0 : 1;
+    } else if (c == '/' && rest.starts_with("//")) {
+      size = std::min(rest.find_first_of("\r\n"), rest.size());
+    } else if (c == '/' && rest.starts_with("/*")) {
+      size = std::min(rest.find("*/", 2), rest.size() - 2) + 2;
+      line += static_cast<int>(std::ranges::count(rest.substr(0, size), '\n'));
+    } else if (c != ' ' && c != '\t') {
+      size = (c & 0x80) != 0 ? unicode_blank_size(rest) : 0;
+      if (size == 0) return;
     }
-    text.remove_prefix(length);
+    rest.remove_prefix(size);
   }
-  return out;
 }
 
-// Feeds the parser, and tells the builder the line of the last character that was not blank.
-struct LineCursor {
-  using iterator_category = std::input_iterator_tag;
-  using value_type = char;
-  using difference_type = std::ptrdiff_t;
-  using pointer = const char*;
-  using reference = const char&;
+// Also takes what Python and editors write: comments, trailing commas, Infinity and NaN.
+class JsonParser {
+ public:
+  JsonParser(std::string_view text, std::string_view name, const JsonOptions& options)
+      : rest_(text.substr(0, text.find_last_not_of(" \t\r\n") + 1)),
+        builder_(name),
+        skipped_keys_(options.skipped_keys),
+        line_(options.first_line) {}
 
-  const char* at;
-  NodeBuilder* builder;
-  int line = 1;
-
-  reference operator*() const { return *at; }
-  bool operator==(const LineCursor& other) const { return at == other.at; }
-  LineCursor& operator++() {
-    if (*at == '\n') ++line;
-    if (*at++ > ' ') builder->at_line(line);
-    return *this;
+  Node parse() {
+    skip_blanks();
+    if (!rest_.empty()) value(0, true);
+    skip_blanks();
+    if (!rest_.empty()) fail();
+    return builder_.finish();
   }
-};
 
-struct JsonEvents {
-  NodeBuilder& builder;
-  std::span<const std::string_view> skipped_keys;
-  std::size_t text_size;
-  bool skipping = false;
-  std::size_t skipped_depth = 0;
-
-  bool add(Node value) {
-    if (!skipping) builder.scalar(std::move(value));
-    skipping = skipped_depth > 0;
-    return true;
-  }
-  bool open(Node container) {
-    if (!skipping) {
-      builder.open(std::move(container));
-    } else if (++skipped_depth + builder.depth() > kMaxDocumentDepth) {
-      builder.too_deep();
+  void parse_each(const std::function<void(const Node&, int line)>& use) {
+    skip_blanks();
+    for (bool first = true; first || !rest_.empty(); first = false) {
+      const int line = line_;
+      if (!first && rest_[0] != '{') fail();
+      if (!rest_.empty()) value(0, true);
+      skip_blanks();
+      use(builder_.finish(), first && rest_.empty() ? 0 : line);
     }
+  }
+
+ private:
+  [[noreturn]] void fail(std::string_view fix = "check the commas, quotes and brackets") {
+    builder_.at_line(line_);
+    if (rest_.empty())
+      builder_.fail("the JSON is truncated: it ends inside a value; download or save it again");
+    if (rest_.starts_with("“") || rest_.starts_with("„") || rest_.starts_with('\''))
+      fix = "write straight double quotes";
+    const std::string near = quote(rest_.substr(0, rest_.find_first_of("\r\n")));
+    builder_.fail(fmt::format("not valid JSON near {}; {}", near, fix));
+  }
+
+  void skip_blanks() {
+    if (!rest_.empty() && rest_[0] == ' ') rest_.remove_prefix(1);
+    if (!rest_.empty() && (static_cast<signed char>(rest_[0]) <= ' ' || rest_[0] == '/'))
+      skip_json_blanks(rest_, line_);
+  }
+
+  bool take(char mark) {
+    if (rest_.empty() || rest_[0] != mark) skip_blanks();
+    if (rest_.empty() || rest_[0] != mark) return false;
+    rest_.remove_prefix(1);
     return true;
   }
-  bool null() { return add({}); }
-  bool boolean(bool value) { return add(value); }
-  bool number_integer(std::int64_t value) { return add(value); }
-  bool number_unsigned(std::uint64_t value) { return add(value); }
-  bool number_float(double value, const std::string& /*written*/) { return add(value); }
-  bool string(std::string& value) { return add(value); }
-  bool binary(nlohmann::json::binary_t& /*value*/) { return add({}); }
-  bool start_object(std::size_t /*size*/) { return open(Node::map()); }
-  bool start_array(std::size_t /*size*/) { return open(Node::list()); }
-  bool end_object() { return end_array(); }
-  bool end_array() {
-    if (skipping) {
-      skipping = --skipped_depth > 0;
-    } else {
-      builder.add(builder.close());
+
+  // `kept` is false inside the value of a skipped key.
+  void value(std::size_t depth, bool kept) {
+    skip_blanks();
+    if (rest_.empty()) fail();
+    builder_.at_line(line_);
+    const char first = rest_[0];
+    if (first == '{' || first == '[') return container(depth, kept);
+    if (first == '"') {
+      const std::string_view text = string();
+      if (kept) builder_.scalar(text);
+      return;
     }
-    return true;
+    Node scalar = bare_value(depth);
+    if (kept) builder_.scalar(std::move(scalar));
   }
-  bool key(std::string& name) {
-    skipping = skipping || std::find(skipped_keys.begin(), skipped_keys.end(), name) != skipped_keys.end();
-    if (!skipping) builder.key(name);
-    return true;
-  }
-  bool parse_error(std::size_t offset, const std::string& token, const std::exception& /*error*/) {
-    if (offset > text_size) {
-      builder.fail("the JSON is truncated: it ends inside a value; download or save it again");
+
+  void container(std::size_t depth, bool kept) {
+    const bool is_map = rest_[0] == '{';
+    const char closer = is_map ? '}' : ']';
+    rest_.remove_prefix(1);
+    if (depth >= kMaxDocumentDepth) builder_.too_deep();
+    if (kept) builder_.open(is_map ? Node::map() : Node::list());
+    while (!take(closer)) {
+      value(depth + 1, is_map ? key(kept) : kept);
+      if (take(',')) continue;
+      if (!take(closer)) fail();
+      break;
     }
-    const std::size_t shown = std::min<std::size_t>(token.size(), 40);
-    builder.fail(fmt::format("not valid JSON near {}; check the commas, quotes and brackets",
-                             quote(token.substr(token.size() - shown))));
+    builder_.at_line(line_);
+    if (kept) builder_.add(builder_.close());
   }
+
+  // Whether its value is kept.
+  bool key(bool kept) {
+    if (!rest_.starts_with('"')) fail();
+    const std::string_view name = string();
+    if (!take(':')) fail();
+    if (!kept || std::ranges::find(skipped_keys_, name) != skipped_keys_.end()) return false;
+    builder_.key(std::string(name));
+    return true;
+  }
+
+  // Valid until the next call.
+  std::string_view string() {
+    bool escaped = false;
+    std::size_t end = 1;
+    for (; end < rest_.size() && rest_[end] != '"'; ++end) {
+      if (static_cast<unsigned char>(rest_[end]) < ' ')
+        fail("close the quote, or write \\n and \\t inside it");
+      if (rest_[end] != '\\') continue;
+      escaped = true;
+      ++end;
+    }
+    if (end >= rest_.size()) {
+      rest_ = {};
+      fail();
+    }
+    std::string_view text = rest_.substr(1, end - 1);
+    if (escaped) {
+      const auto parsed = nlohmann::json::parse(rest_.substr(0, end + 1), nullptr, false);
+      if (!parsed.is_string()) fail("write each backslash twice");
+      text = unescaped_ = parsed.get<std::string>();
+    }
+    rest_.remove_prefix(end + 1);
+    return text;
+  }
+
+  Node bare_value(std::size_t depth) {
+    const auto is_digit = [&](std::size_t at) {
+      return at < rest_.size() && rest_[at] >= '0' && rest_[at] <= '9';
+    };
+    const std::size_t sign = rest_[0] == '-' ? 1 : 0;
+    if (is_digit(sign)) {
+      if (rest_[sign] == '0' && is_digit(sign + 1))
+        fail("write numbers without thousands marks or leading zeros");
+      double number = 0;
+      const auto [end, fault] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), number);
+      const std::string_view written(rest_.data(), end);
+      const bool tiny = fault != std::errc{} && lower(written).find("e-") != std::string::npos;
+      if (fault != std::errc{} && !tiny) fail("the number is too large");
+      rest_.remove_prefix(written.size());
+      if (depth > 0 && rest_.size() < 3 && rest_.find_first_not_of("eE+-") == std::string_view::npos)
+        rest_ = {};
+      return number;
+    }
+    for (const std::string_view word : {"true", "false", "null", "NaN", "Infinity", "-Infinity"}) {
+      if (depth > 0 && rest_.size() < word.size() && word.starts_with(rest_)) rest_ = {};
+      if (!rest_.starts_with(word)) continue;
+      rest_.remove_prefix(word.size());
+      return word == "true" || word == "false" ? Node(word == "true") : Node();
+    }
+    fail();
+  }
+
+  std::string_view rest_;
+  NodeBuilder builder_;
+  std::span<const std::string_view> skipped_keys_;
+  int line_;
+  std::string unescaped_;
 };
 
 void write_json_string(std::string& out, const std::string& text) {
@@ -156,15 +220,18 @@ void write_json(std::string& out, const Node& node, std::size_t indent, std::siz
 }  // namespace
 
 Node parse_json(std::string_view text, std::string_view name, const JsonOptions& options) {
-  NodeBuilder builder(name);
-  std::string strict = strict_json(text);
-  strict.erase(strict.find_last_not_of(" \t\r\n") + 1);
-  if (!strict.empty()) {
-    JsonEvents events{builder, options.skipped_keys, strict.size()};
-    nlohmann::json::sax_parse(LineCursor{strict.data(), &builder, options.first_line},
-                              LineCursor{strict.data() + strict.size(), &builder}, &events);
-  }
-  return builder.finish();
+  return JsonParser(text, name, options).parse();
+}
+
+void parse_json_lines(std::string_view text, std::string_view name, const JsonOptions& options,
+                      const std::function<void(const Node&, int line)>& take) {
+  JsonParser(text, name, options).parse_each(take);
+}
+
+std::string_view past_json_blanks(std::string_view text) {
+  int line = 0;
+  skip_json_blanks(text, line);
+  return text;
 }
 
 Node read_json(const fs::path& file) { return parse_json(read_text(file, kMaxDocumentSize), file.string()); }

@@ -27,7 +27,10 @@ Node& Node::push(Node item) { return children_.emplace_back(std::move(item)); }
 
 Node& Node::append(std::string key, Node value) {
   value.key_ = std::move(key);
-  return push(std::move(value));
+  // Most maps are small, and moving their fields at 1, 2 and 4 would be much of the time to read a file.
+  if (children_.size() == children_.capacity() && children_.size() < 8)
+    children_.reserve(children_.empty() ? 2 : 8);
+  return children_.emplace_back(std::move(value));
 }
 
 Node& Node::set(std::string_view key, Node value) {

@@ -19,7 +19,7 @@ class NodeBuilder {
   bool wants_key() const {
     return !open_.empty() && open_.back().node.is(Node::Kind::map) && !open_.back().key;
   }
-  void key(std::string name) { open_.back().key = std::move(name); }
+  void key(std::string&& name) { open_.back().key = std::move(name); }
   std::size_t depth() const { return open_.size(); }
 
   void open(Node container) {
@@ -34,12 +34,12 @@ class NodeBuilder {
     return done;
   }
 
-  void scalar(Node value) {
+  void scalar(Node&& value) {
     value.locate(file_, line_);
     add(std::move(value));
   }
 
-  void add(Node value) {
+  void add(Node&& value) {
     count(1);
     if (open_.empty()) {
       root_ = std::move(value);
@@ -76,7 +76,8 @@ class NodeBuilder {
   Node finish() {
     if (root_.is(Node::Kind::null))
       throw InputError(*file_ + ": the file is empty; check that it was saved whole");
-    return std::move(root_);
+    values_ = 0;
+    return std::exchange(root_, {});
   }
 
  private:

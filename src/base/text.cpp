@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/intake.h"
 
 namespace servefit {
 namespace {
@@ -55,7 +56,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::string name_key(std::string_view name) {
-  std::string key = lower(name);
+  std::string key = lower(plain_characters(name));
   std::erase_if(key, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); });
   return key;
 }
@@ -107,8 +108,10 @@ std::optional<double> to_number(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;
   const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (failure != std::errc{} || end != text.data() + text.size() || !std::isfinite(value)) return {};
-  return value;
+  if (failure == std::errc{} && end == text.data() + text.size() && std::isfinite(value)) return value;
+  if (is_ascii(text)) return {};
+  const std::string plain = plain_characters(text);
+  return is_ascii(plain) ? to_number(plain) : std::nullopt;
 }
 
 double parse_number(std::string_view text, double least, double most) {

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/document.h"
+#include "base/intake.h"
 #include "base/node_builder.h"
 
 namespace servefit {
@@ -47,16 +48,17 @@ class YamlEvents : public YAML::EventHandler {
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     if (builder_.depth() > 0) scalar(mark, anchor, Node());
   }
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
-    scalar(mark, anchor, value);
+    builder_.at_line(mark.line + 1);
+    scalar(mark, anchor, tag == "?" ? as_meant(value) : std::string_view(value));
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     builder_.at_line(mark.line + 1);
     const auto found = anchored_.find(anchor);
     if (found == anchored_.end()) builder_.fail("an alias stands inside its own anchor; write the value out");
     charge(found->second, builder_.depth());
-    builder_.add(found->second);
+    builder_.add(Node(found->second));
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
@@ -75,6 +77,20 @@ class YamlEvents : public YAML::EventHandler {
   }
 
  private:
+  // A bare value, without the invisible characters around it, or the curly quotes that an editor made of
+  // straight ones.
+  std::string_view as_meant(std::string_view value) const {
+    value = trim_unicode(value);
+    for (const auto& [open, close] :
+         {std::pair<std::string_view, std::string_view>{"“", "”"}, {"‘", "’"}, {"„", "“"}}) {
+      if (!value.starts_with(open)) continue;
+      const std::size_t end = value.find(close, open.size());
+      if (end == std::string_view::npos)
+        builder_.fail(quote(value) + " opens a curly quote; write straight quotes");
+      if (end + close.size() == value.size()) return value.substr(open.size(), end - open.size());
+    }
+    return value;
+  }
   void locate(const YAML::Mark& mark) {
     builder_.at_line(mark.line + 1);
     if (builder_.depth() == 0 && std::exchange(has_root_, true)) {
@@ -117,15 +133,14 @@ class YamlEvents : public YAML::EventHandler {
 // ends inside a line; a closing comment sees to that. Text copied from a web page has no-break spaces in its
 // indentation and after its colons.
 std::string prepared_yaml(std::string_view text) {
-  constexpr std::string_view no_break_space = "\u00A0";
   std::string out;
   out.reserve(text.size() + 2);
   bool in_layout = true;
   while (!text.empty()) {
-    const bool is_space = in_layout && text.starts_with(no_break_space);
+    const bool is_space = in_layout && (text.starts_with("\u00A0") || text.starts_with("\u3000"));
     const bool is_lone_cr = text[0] == '\r' && !text.starts_with("\r\n");
     const char c = is_space ? ' ' : is_lone_cr ? '\n' : text[0];
-    text.remove_prefix(is_space ? no_break_space.size() : 1);
+    text.remove_prefix(is_space ? unicode_blank_size(text) : 1);
     in_layout = c == '\n' || c == ':' || (in_layout && (c == ' ' || c == '-'));
     out += c;
   }
@@ -183,7 +198,10 @@ Node parse_yaml(std::string_view text, std::string_view name) {
     }
   } catch (const YAML::Exception& error) {
     builder.at_line(error.mark.line + 1);
-    builder.fail(fmt::format("not valid YAML: {}; check the indentation and quotes", error.msg));
+    const bool tabs =
+        text.find("\n\t") != std::string_view::npos || error.msg.find(" tab ") != std::string::npos;
+    builder.fail(fmt::format("not valid YAML: {}; {}", error.msg,
+                             tabs ? "indent with spaces, not tabs" : "check the indentation and quotes"));
   }
   return builder.finish();
 }

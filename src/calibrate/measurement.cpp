@@ -2,10 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
+#include <set>
 
 #include "base/csv.h"
 #include "base/error.h"
+#include "base/intake.h"
 #include "base/text.h"
 #include "serving/release.h"
 #include "workload/request.h"
@@ -20,13 +24,51 @@ constexpr int kRequestsPerClient = 10;
 // more.
 constexpr int kNvidiaSpareTokens = 500;
 
+constexpr auto kRunColumns = std::to_array<std::string_view>({"id",
+                                                              "source",
+                                                              "model",
+                                                              "device",
+                                                              "engine",
+                                                              "engine_version",
+                                                              "measured_on",
+                                                              "weights",
+                                                              "kv_cache",
+                                                              "mode",
+                                                              "isl",
+                                                              "osl",
+                                                              "length_ratio",
+                                                              "prefix",
+                                                              "concurrency",
+                                                              "requests",
+                                                              "memory_fraction",
+                                                              "flags",
+                                                              "ttft_ms",
+                                                              "tpot_ms"});
+// Also with "prefill_" or "decode_" in front.
+constexpr auto kPoolColumns =
+    std::to_array<std::string_view>({"workers", "tp", "pp", "dp", "cp", "ep", "batch", "step_tokens"});
+// The published runs have "pre_release", which changes nothing.
+constexpr auto kRunFlags = std::to_array<std::string_view>(
+    {"no_warmup", "static_batch", "mean_lengths", "old_engine", "pre_release"});
+
+// Whether a label has "nvidia" in it, or is short and has most of its letters.
+bool resembles_nvidia(const std::string& key) {
+  constexpr std::string_view name = "nvidia";
+  const auto shared = std::ranges::count_if(std::string_view("nvida"),
+                                            [&](char c) { return key.find(c) != std::string::npos; });
+  return key.find(name) != std::string::npos || key == "nv" || (key.size() <= name.size() + 1 && shared >= 4);
+}
+
 class RowReader {
  public:
-  RowReader(std::string_view text, const std::string& name)
-      : csv_(text, name, {"model", "device", "engine", "isl", "osl", "concurrency", "ttft_ms", "tpot_ms"}) {
+  RowReader(std::string_view text, const std::string& name) : csv_(text, name, kRunColumns), name_(name) {
     for (const char* needed : {"model", "device", "isl", "osl", "concurrency"}) csv_.column(needed);
+    ttft_ = time_column("ttft");
+    tpot_ = time_column("tpot");
+    note_unread_columns();
   }
 
+  const std::vector<std::string>& warnings() const { return warnings_; }
   bool next() { return csv_.next(); }
   [[noreturn]] void fail(std::string_view cause) const { csv_.fail(cause); }
 
@@ -35,14 +77,16 @@ class RowReader {
     row.model = text("model");
     row.device = text("device");
     row.engine = text("engine").empty() ? "unknown" : lower(text("engine"));
-    row.engine_version = text("engine_version");
+    row.engine_version = plain_characters(text("engine_version"));
+    std::ranges::replace(row.engine_version, ',', '.');  // a spreadsheet took 0.11 for a number
     row.old_engine = has_flag("old_engine");
   }
 
   void read_run(Measurement& row) {
+    note_unknown_words();
     if (row.engine != "unknown") row.engine = name_of(parsed("engine", parse_engine));
     if (!text("weights").empty()) row.weights = parsed("weights", parse_dtype);
-    if (!text("kv_cache").empty() && lower(text("kv_cache")) != "auto")
+    if (!text("kv_cache").empty() && name_key(text("kv_cache")) != "auto")
       row.kv_cache = parsed("kv_cache", parse_dtype);
     row.measured_in = date("measured_on");
 
@@ -55,8 +99,8 @@ class RowReader {
                       : std::vector{pool(Role::both, "")};
 
     BenchmarkLoad& load = row.load;
-    load.isl = csv_.number(csv_.column("isl"), 1, kMaxRequestTokens);
-    load.osl = csv_.number(csv_.column("osl"), 1, kMaxRequestTokens);
+    load.isl = csv_.number(csv_.column("isl"), 1, kMaxRequestTokens, CsvReader::Holds::mean_count);
+    load.osl = csv_.number(csv_.column("osl"), 1, kMaxRequestTokens, CsvReader::Holds::mean_count);
     load.length_ratio = number("length_ratio", 0, 1).value_or(1);
     load.prefix = whole("prefix", 0, static_cast<int>(load.isl) - 1).value_or(0);
     load.clients = static_cast<int>(csv_.integer(csv_.column("concurrency"), 1, 1'000'000));
@@ -74,11 +118,61 @@ class RowReader {
     if (WorkerSpec& first = row.pools.front(); from_nvidia && !first.step_tokens) {
       first.step_tokens = static_cast<int>(load.isl) + kNvidiaSpareTokens + (split ? 0 : load.clients);
     }
-    if (const auto ms = number("ttft_ms", 1e-3, 1e9)) row.ttft = milliseconds(*ms);
-    if (const auto ms = number("tpot_ms", 1e-3, 1e9)) row.tpot = milliseconds(*ms);
+    row.ttft = time(ttft_);
+    row.tpot = time(tpot_);
   }
 
  private:
+  // "ttft_ms", or the like in another unit.
+  std::optional<std::size_t> time_column(const std::string& name) const {
+    for (const std::string unit : {"_ms", "_s", "_us", ""}) {
+      const auto column = csv_.find(name + unit);
+      if (column && (unit == "_ms" || csv_.time_unit(*column))) return column;
+    }
+    return {};
+  }
+  std::optional<Seconds> time(std::optional<std::size_t> column) const {
+    if (!column || csv_.text(*column).empty()) return {};
+    const Seconds unit = csv_.time_unit(*column).value_or(milliseconds(1));
+    const double per_ms = milliseconds(1) / unit;
+    return milliseconds(csv_.number(*column, 1e-3 * per_ms, 1e9 * per_ms) / per_ms);
+  }
+
+  void note_unread_columns() {
+    std::set<std::optional<std::size_t>> read = {ttft_, tpot_};
+    for (const std::string_view name : kRunColumns) read.insert(csv_.find(name));
+    for (const char* prefix : {"", "prefill_", "decode_"}) {
+      for (const std::string_view name : kPoolColumns)
+        read.insert(csv_.find(std::string(prefix).append(name)));
+    }
+    std::string unread;
+    for (std::size_t i = 0; i < csv_.header().size() && unread.size() < 300; ++i) {
+      if (!read.contains(i) && !csv_.header()[i].empty())
+        unread += (unread.empty() ? "" : ", ") + quote(csv_.header()[i]);
+    }
+    if (unread.empty()) return;
+    warnings_.push_back(fmt::format(
+        "{}: these columns are not read: {}; rename any that describe the run, as docs/calibrate.md lists",
+        name_, unread));
+  }
+
+  void note_unknown_words() {
+    const auto note = [&](const std::string& column, std::string_view cause) {
+      if (!noted_.insert(column).second) return;
+      warnings_.push_back(fmt::format("{}:{}: column {}: {} {}", name_, csv_.line(), quote(column),
+                                      quote(text(column)), cause));
+    };
+    if (const std::string source = name_key(text("source")); source != "nvidia" && resembles_nvidia(source))
+      note("source", "is read as a plain label; write nvidia if the run used aiconfigurator's launch files");
+    // A known flag counts once, so anything more is another word.
+    const std::string flags = text("flags");
+    std::size_t known = 0;
+    for (const std::string_view flag : kRunFlags) known += has_flag(flag) ? name_key(flag).size() : 0;
+    if (known < name_key(flags).size() || !is_ascii(plain_characters(flags)))
+      note("flags",
+           "has a word that is ignored; the flags are no_warmup, static_batch, mean_lengths and old_engine");
+  }
+
   // The column, if there is one and this row's cell is filled.
   std::optional<std::size_t> filled(const std::string& name) {
     const auto [known, fresh] = columns_.try_emplace(name);
@@ -108,12 +202,10 @@ class RowReader {
   }
   std::optional<double> date(const std::string& name) {
     if (text(name).empty()) return {};
-    const auto year = year_of(text(name));
+    const auto year = year_of(
+        parsed(name, [&](std::string_view cell) { return parse_date(cell, csv_.day_order(*filled(name))); }));
     if (!year)
-      csv_.fail(
-          csv_.column(name),
-          quote(text(name)) +
-              " does not start with the year, so day and month could be swapped; write it like 2026-03-17");
+      csv_.fail(csv_.column(name), quote(text(name)) + " is not in 2020 to 2100; write it like 2026-03-17");
     return year;
   }
   bool has_flag(std::string_view flag) {
@@ -136,13 +228,17 @@ class RowReader {
   }
 
   CsvReader csv_;
+  std::string name_;
+  std::optional<std::size_t> ttft_, tpot_;
+  std::vector<std::string> warnings_;
+  std::set<std::string> noted_;  ///< columns that have their warning
   std::map<std::string, std::optional<std::size_t>> columns_;
 };
 
 }  // namespace
 
-std::vector<Measurement> parse_measurements(std::string_view text, const std::string& name,
-                                            BadRows bad_rows) {
+std::vector<Measurement> parse_measurements(std::string_view text, const std::string& name, BadRows bad_rows,
+                                            std::vector<std::string>* warnings) {
   RowReader reader(text, name);
   std::vector<Measurement> rows;
   while (reader.next()) {
@@ -157,6 +253,7 @@ std::vector<Measurement> parse_measurements(std::string_view text, const std::st
     }
   }
   if (rows.empty()) throw InputError(name + ": there is a header but no row; add the runs below it");
+  if (warnings != nullptr) std::ranges::copy(reader.warnings(), std::back_inserter(*warnings));
   return rows;
 }
 

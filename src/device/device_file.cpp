@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/intake.h"
 #include "base/text.h"
 #include "device/facts.h"
 
@@ -11,6 +12,13 @@ namespace {
 std::string optional_text(const Node& map, std::string_view key) {
   const Node* field = map.find(key);
   return field != nullptr ? field->text() : "";
+}
+
+// A word that is compared with other devices', to choose curves and engine profiles.
+std::string keyword(const Node& map, std::string_view key) {
+  std::string word = lower(plain_characters(optional_text(map, key)));
+  if (word.ends_with('.')) word.pop_back();
+  return std::string(trim(word));
 }
 
 std::vector<std::string> text_list(const Node* list) {
@@ -143,8 +151,8 @@ Device parse_device(const Node& document, std::string name) {
                        "sources"});
   Device device{.name = optional_text(document, "name"),
                 .title = optional_text(document, "title"),
-                .vendor = lower(optional_text(document, "vendor")),
-                .generation = lower(optional_text(document, "generation")),
+                .vendor = keyword(document, "vendor"),
+                .generation = keyword(document, "generation"),
                 .memory = read_memory(document),
                 .notes = text_list(document.find("notes")),
                 .sources = text_list(document.find("sources"))};

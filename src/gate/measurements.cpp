@@ -4,6 +4,7 @@
 
 #include "base/document.h"
 #include "base/error.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "qualify/result_file.h"
 #include "results/serving_run.h"
@@ -41,7 +42,7 @@ ResultFile qualification_rows(const qualify::RunRecord& run) {
 ResultFile read_measurements(const fs::path& file) {
   const std::string text = read_text(file, kMaxResultFileSize);
   const bool may_be_ours =
-      trim(text).starts_with('{') && mentions_qualify(std::string_view(text).substr(0, 1 << 20));
+      past_json_blanks(text).starts_with('{') && mentions_qualify(std::string_view(text).substr(0, 1 << 20));
   const Node document = may_be_ours ? parse_json(text, file.string()) : Node();
   ResultFile result = qualify::is_stored_run(document) ? qualification_rows(qualify::parse_run(document))
                                                        : parse_result_file(text, file.string());

@@ -83,20 +83,4 @@ std::optional<std::vector<std::string>> Pattern::last_match(std::string_view out
   return last;
 }
 
-std::string plain_output(std::string_view output) {
-  std::string plain;
-  plain.reserve(output.size());
-  for (std::size_t i = 0; i < output.size(); ++i) {
-    const std::string_view rest = output.substr(i);
-    if (rest.starts_with("\x1b[")) {
-      i += std::min(rest.find_first_not_of("0123456789;?", 2), rest.size());
-    } else if (rest[0] == '\r') {
-      if (!rest.starts_with("\r\n")) plain += '\n';
-    } else if (rest[0] == '\n' || rest[0] == '\t' || static_cast<unsigned char>(rest[0]) >= ' ') {
-      plain += rest[0];
-    }
-  }
-  return plain;
-}
-
 }  // namespace servefit::gate

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/intake.h"
+
 namespace servefit::gate {
 
 /// A POSIX extended regular expression, with \d, \s, \w and \b. It matches within a line.
@@ -24,8 +26,5 @@ class Pattern {
   std::string text_;
   std::shared_ptr<const Compiled> compiled_;
 };
-
-/// Without colour codes and other control characters, and with a line end for each carriage return.
-std::string plain_output(std::string_view output);
 
 }  // namespace servefit::gate

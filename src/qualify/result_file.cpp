@@ -5,7 +5,6 @@
 #include "base/document.h"
 #include "base/error.h"
 #include "qualify/codec.h"
-#include "qualify/quick_json.h"
 
 namespace servefit::qualify {
 namespace {
@@ -146,13 +145,7 @@ RunRecord parse_run(const Node& document) {
 RunRecord read_run(const fs::path& path) {
   std::error_code ignored;
   const fs::path file = fs::is_directory(path, ignored) ? path / kResultFileName : path;
-  const std::string text = read_text(file, kMaxDocumentSize);
-  try {
-    if (const std::optional<Node> document = parse_quickly(text)) return parse_run(*document);
-  } catch (const InputError&) {
-    // It is thrown again below, with its line.
-  }
-  return parse_run(parse_json(text, file.string()));
+  return parse_run(read_json(file));
 }
 
 std::vector<RunMetric> run_metrics(const RunRecord& run) {

@@ -1,6 +1,24 @@
 #include "results/formats.h"
 
+#include <algorithm>
+
+#include "base/json_text.h"
+
 namespace servefit {
+
+bool starts_as_json(std::string_view text) {
+  text = past_json_blanks(text);
+  return text.starts_with('{') || text.starts_with('[');
+}
+
+bool mentions_keys(std::string_view text, std::span<const std::string_view> keys) {
+  return std::ranges::all_of(
+      keys, [&](std::string_view key) { return text.find('"' + std::string(key) + '"') != text.npos; });
+}
+
+bool has_keys(const Node& map, std::initializer_list<std::string_view> keys) {
+  return std::ranges::all_of(keys, [&](std::string_view key) { return find_path(map, {key}) != nullptr; });
+}
 
 const Node* find_path(const Node& root, std::initializer_list<std::string_view> keys) {
   const Node* node = &root;

@@ -13,6 +13,13 @@ ServingRun read_aiperf_json(const Node& report);
 ServingRun read_aiperf_csv(std::string_view text, const std::string& name);
 ServingRun read_guidellm_benchmark(const Node& benchmark);
 
+/// "vllm bench serve, SGLang, …".
+std::string serving_format_titles();
+
+bool starts_as_json(std::string_view text);
+/// Whether each stands somewhere in the text, for a look without parsing.
+bool mentions_keys(std::string_view text, std::span<const std::string_view> keys);
+bool has_keys(const Node& map, std::initializer_list<std::string_view> keys);
 /// The value at a path of keys, or nullptr.
 const Node* find_path(const Node& root, std::initializer_list<std::string_view> keys);
 /// A figure that cannot be negative, if it is there.

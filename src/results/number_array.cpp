@@ -9,6 +9,8 @@
 
 #include "base/document.h"
 #include "base/error.h"
+#include "base/intake.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "results/row_formats.h"
 #include "results/serving_run.h"
@@ -93,15 +95,42 @@ NumberArray array_of_lists(const Node& root) {
   return array;
 }
 
+// Blanks out comments, and leaves blanks between values and a point before decimals.
+void settle_separators(std::string& text, const std::string& name) {
+  const auto is_digit = [&](std::size_t at) {
+    return at < text.size() && text[at] >= '0' && text[at] <= '9';
+  };
+  bool decimal_commas = true;  // as far as the text shows, as in "-1,25 3,5"
+  bool spreadsheet = false;    // which keeps semicolons or tabs to separate
+  bool word_has_comma = false;
+  bool in_comment = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    char& c = text[i];
+    in_comment = c == '#' || (in_comment && c != '\n');
+    spreadsheet |= !in_comment && (c == ';' || c == '\t');
+    if (in_comment || c == ';' || c == '\t') c = ' ';
+    if (c == '.' || (c == ',' && (word_has_comma || !is_digit(i - 1) || !is_digit(i + 1))))
+      decimal_commas = false;
+    word_has_comma = c == ',' || (word_has_comma && c > ' ');
+  }
+  if (const std::size_t comma = text.find(',');
+      comma != std::string::npos && decimal_commas && !spreadsheet) {
+    throw InputError(
+        fmt::format("{}:{}: a comma could mark decimals or separate whole numbers; write decimal points, or "
+                    "a space after each comma",
+                    name, std::ranges::count(text.substr(0, comma), '\n') + 1));
+  }
+  std::ranges::replace(text, ',', decimal_commas ? '.' : ' ');
+}
+
 NumberArray array_of_lines(std::string text, const std::string& name) {
-  std::ranges::replace_if(
-      text, [](char c) { return c == ',' || c == '\t' || c == '\r'; }, ' ');
+  settle_separators(text, name);
   NumberArray array{.shape = {0, 0}};
   int number = 0;
   for (const std::string_view line : split(text, '\n')) {
     ++number;
     const std::size_t before = array.values.size();
-    for (std::string_view word : split(line.substr(0, line.find('#')), ' ')) {
+    for (std::string_view word : split(line, ' ')) {
       if (word.starts_with('+')) word.remove_prefix(1);
       if (word.empty()) continue;
       const auto [end, fault] = std::from_chars(word.begin(), word.end(), array.values.emplace_back());
@@ -130,9 +159,9 @@ NumberArray read_number_array(const fs::path& file) {
       throw InputError(file.string() + ": " + error.what());
     }
   }
-  std::string text = decode_text(std::move(bytes));
-  if (trim(text).starts_with('[')) return array_of_lists(parse_json(text, file.string()));
-  return array_of_lines(std::move(text), file.string());
+  std::string text = decode_file(std::move(bytes), file.string());
+  if (past_json_blanks(text).starts_with('[')) return array_of_lists(parse_json(text, file.string()));
+  return array_of_lines(plain_characters(plain_output(text)), file.string());
 }
 
 }  // namespace servefit

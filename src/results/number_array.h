@@ -13,8 +13,8 @@ struct NumberArray {
 };
 
 /// Reads NumPy's .npy (little-endian floats and integers, in C order), nested JSON lists, or text with a row
-/// on each line and blanks or commas between values. NaN and infinities are kept, but in JSON all are NaN.
-/// Throws InputError.
+/// on each line and blanks, commas or semicolons between values. NaN and infinities are kept, but in JSON all
+/// are NaN. Throws InputError.
 NumberArray read_number_array(const fs::path& file);
 
 }  // namespace servefit

@@ -14,9 +14,55 @@
 namespace servefit {
 namespace {
 
-// Bulk that no reader needs, and that would count against the limit on values.
+struct JsonResultFormat {
+  std::string_view title;
+  /// Whether a document is of this format. The first that says so reads it.
+  bool (*fits)(const Node& document);
+  ResultFile (*read)(const Node& document);
+  /// For large files: keys whose mere presence in the text marks the format, and keys that are then left out,
+  /// since no reader needs them and they would count against the limit on values.
+  std::array<std::string_view, 2> marks;
+  std::span<const std::string_view> bulk;
+};
+
+bool is_google_benchmark(const Node& document) {
+  const Node* rows = find_path(document, {"benchmarks"});
+  if (rows == nullptr || !rows->is(Node::Kind::list)) return false;
+  return has_keys(document, {"context"}) ||
+         (!rows->items().empty() && has_keys(rows->items()[0], {"name", "time_unit"}));
+}
+
 constexpr std::array<std::string_view, 6> kGoogleBenchmarkBulk = {
     "run_type", "family_index", "per_family_instance_index", "repetitions", "iterations", "aggregate_unit"};
+
+constexpr auto kJsonResultFormats = std::to_array<JsonResultFormat>({
+    {"pytest-benchmark",
+     [](const Node& file) {
+       return has_keys(file, {"benchmarks", "machine_info"});
+     },
+     read_pytest_benchmark},
+    {"nvbench",
+     [](const Node& file) {
+       return has_keys(file, {"benchmarks", "devices"});
+     },
+     read_nvbench},
+    {"Google Benchmark",
+     is_google_benchmark,
+     read_google_benchmark,
+     {"cpu_time", "time_unit"},
+     kGoogleBenchmarkBulk},
+    {"hyperfine",
+     [](const Node& file) { return has_keys(file, {"results"}) && file.at("results").is(Node::Kind::list); },
+     read_hyperfine},
+    {"graph scale",
+     [](const Node& file) {
+       return has_keys(file, {"depth", "verified"});
+     },
+     read_graph_scale},
+    {"a list of {name, unit, value}",
+     [](const Node& file) { return has_keys(file, {"metrics"}) || file.is(Node::Kind::list); },
+     read_metric_list},
+});
 
 ResultFile junit_file(std::string_view text, const std::string& name) {
   const TestCounts tests = parse_junit(text, name);
@@ -32,10 +78,9 @@ ResultFile junit_file(std::string_view text, const std::string& name) {
 }
 
 [[noreturn]] void refuse_result_file(const std::string& name) {
-  throw InputError(name +
-                   ": not a result file that the gate knows; give the JSON of Google Benchmark, nvbench, "
-                   "hyperfine, pytest-benchmark, vLLM, SGLang, AIPerf or GuideLLM, JUnit XML, or a list of "
-                   "{name, unit, value}");
+  std::string known = serving_format_titles();
+  for (const JsonResultFormat& format : kJsonResultFormats) known.append(", ").append(format.title);
+  throw InputError(name + ": not a result file that the gate knows; give JUnit XML, or the JSON of " + known);
 }
 
 }  // namespace
@@ -88,28 +133,19 @@ ResultFigure count_figure(std::string metric, double count) {
 ResultFile parse_result_file(std::string_view text, const std::string& name) {
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   if (text.empty()) throw InputError(name + ": the file is empty; run the benchmark again");
-  const auto mentions = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
-  const char first = trim(text).front();
-  if (first == '<') return junit_file(text, name);
-  const bool json = first == '{' || first == '[' || first == '/';
-  if (json && mentions("cpu_time\"") && mentions("time_unit\"")) {
-    const Node document = parse_json(text, name, {.skipped_keys = kGoogleBenchmarkBulk});
-    if (find_path(document, {"benchmarks"}) != nullptr) return read_google_benchmark(document);
+  if (trim(text).front() == '<') return junit_file(text, name);
+  const bool json = starts_as_json(text);
+  for (const JsonResultFormat& format : kJsonResultFormats) {
+    if (!json || format.bulk.empty() || !mentions_keys(text, format.marks)) continue;
+    const Node document = parse_json(text, name, {.skipped_keys = format.bulk});
+    if (format.fits(document)) return format.read(document);
   }
-  if (looks_like_serving_run(text) &&
-      (!json || mentions("\"total_input_tokens\"") || mentions("\"successful\"") ||
-       mentions("\"input_config\"") || mentions("\"aiperf_version\""))) {
-    return read_serving_rows(text, name);
-  }
+  if (looks_like_serving_run(text)) return read_serving_rows(text, name);
   if (!json) refuse_result_file(name);
   const Node document = parse_json(text, name);
-  const auto has = [&](std::string_view key) { return find_path(document, {key}) != nullptr; };
-  if (has("benchmarks") && has("machine_info")) return read_pytest_benchmark(document);
-  if (has("benchmarks") && has("devices")) return read_nvbench(document);
-  if (has("benchmarks") && has("context")) return read_google_benchmark(document);
-  if (has("results") && document.at("results").is(Node::Kind::list)) return read_hyperfine(document);
-  if (has("depth") && has("verified")) return read_graph_scale(document);
-  if (has("metrics") || document.is(Node::Kind::list)) return read_metric_list(document);
+  for (const JsonResultFormat& format : kJsonResultFormats) {
+    if (format.fits(document)) return format.read(document);
+  }
   refuse_result_file(name);
 }
 

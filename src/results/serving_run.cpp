@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/document.h"
 #include "base/error.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "results/formats.h"
 
@@ -16,6 +16,38 @@ namespace {
 // Per-request detail, which can be millions of values.
 constexpr std::array<std::string_view, 8> kDetailKeys = {
     "itls", "ttfts", "input_lens", "output_lens", "start_times", "generated_texts", "errors", "requests"};
+
+struct ServingFormat {
+  std::string_view title;
+  /// Keys that all stand somewhere in the text of such a file, for a look without parsing.
+  std::array<std::string_view, 2> marks;
+  /// Whether a run is of this format.
+  bool (*fits)(const Node& run);
+  ServingRun (*read)(const Node& run);
+  std::string_view list;  ///< the key of the list of runs, if the file is not itself one run
+};
+
+bool is_aiperf_report(const Node& run) {
+  return has_keys(run, {"input_config"}) || has_keys(run, {"aiperf_version"});
+}
+
+constexpr auto kServingFormats = std::to_array<ServingFormat>({
+    {"vllm bench serve, SGLang",
+     {"completed", "total_input_tokens"},
+     [](const Node& run) {
+       return has_keys(run, {"completed", "total_input_tokens"});
+     },
+     read_bench_serve},
+    {"AIPerf", {"request_latency", "input_config"}, is_aiperf_report, read_aiperf_json},
+    {"", {"request_latency", "aiperf_version"}, is_aiperf_report, read_aiperf_json},
+    {"GuideLLM",
+     {"request_latency", "successful"},
+     [](const Node& run) {
+       return find_path(run, {"metrics", "request_latency"}) != nullptr;
+     },
+     read_guidellm_benchmark,
+     "benchmarks"},
+});
 
 std::optional<Seconds> metric_time(const ServingRun& run, std::string_view name) {
   const ResultMetric* metric = run.metric(name);
@@ -64,45 +96,32 @@ ServingRun settled(ServingRun run, const std::string& place) {
 }
 
 [[noreturn]] void refuse_unrecognised(const std::string& place) {
-  throw InputError(place +
-                   ": not a result of vllm bench serve, SGLang, AIPerf or GuideLLM; name the summary file "
-                   "that one of them saved");
+  throw InputError(fmt::format("{}: not a result of {}; name the summary file that one of them saved", place,
+                               serving_format_titles()));
 }
 
 // Each with its place in the file.
 using PlacedRuns = std::vector<std::pair<ServingRun, std::string>>;
 
 void add_runs(const Node& document, const std::string& place, PlacedRuns& runs) {
-  const auto has = [&](std::string_view key) { return find_path(document, {key}) != nullptr; };
+  int number = 0;
+  const auto next_place = [&] { return fmt::format("{}: run {}", place, ++number); };
   if (document.is(Node::Kind::list)) {
-    int number = 0;
-    for (const Node& item : document.items())
-      add_runs(item, fmt::format("{}: run {}", place, ++number), runs);
-  } else if (has("completed") && has("total_input_tokens")) {
-    runs.emplace_back(read_bench_serve(document), place);
-  } else if (has("input_config") || has("aiperf_version")) {
-    runs.emplace_back(read_aiperf_json(document), place);
-  } else if (has("benchmarks") && document.at("benchmarks").is(Node::Kind::list)) {
-    int number = 0;
-    for (const Node& benchmark : document.at("benchmarks").items()) {
-      if (find_path(benchmark, {"metrics", "request_latency"}) == nullptr) refuse_unrecognised(place);
-      runs.emplace_back(read_guidellm_benchmark(benchmark), fmt::format("{}: run {}", place, ++number));
-    }
-  } else {
-    refuse_unrecognised(place);
+    for (const Node& item : document.items()) add_runs(item, next_place(), runs);
+    return;
   }
-}
-
-bool starts_as_json(std::string_view text) {
-  text = trim(text);
-  return text.starts_with('{') || text.starts_with('[') || text.starts_with("//");
-}
-
-bool is_json_lines(std::string_view text) {
-  text = trim(text);
-  const std::size_t end = text.find('\n');
-  return end != std::string_view::npos && text.starts_with('{') && trim(text.substr(0, end)).ends_with('}') &&
-         trim(text.substr(end)).starts_with('{');
+  for (const ServingFormat& format : kServingFormats) {
+    if (format.list.empty() && format.fits(document)) {
+      runs.emplace_back(format.read(document), place);
+      return;
+    }
+    const Node* list = format.list.empty() ? nullptr : find_path(document, {format.list});
+    if (list == nullptr || !list->is(Node::Kind::list) || !std::ranges::all_of(list->items(), format.fits))
+      continue;
+    for (const Node& run : list->items()) runs.emplace_back(format.read(run), next_place());
+    return;
+  }
+  refuse_unrecognised(place);
 }
 
 bool is_aiperf_csv(std::string_view text) {
@@ -113,16 +132,10 @@ bool is_aiperf_csv(std::string_view text) {
 
 PlacedRuns placed_runs(std::string_view text, const std::string& name) {
   PlacedRuns runs;
-  JsonOptions options{.skipped_keys = kDetailKeys};
-  if (is_json_lines(text)) {
-    for (const std::string_view line : split(text, '\n')) {
-      if (!trim(line).empty()) {
-        add_runs(parse_json(line, name, options), fmt::format("{}:{}", name, options.first_line), runs);
-      }
-      ++options.first_line;
-    }
-  } else if (starts_as_json(text) || trim(text).empty()) {
-    add_runs(parse_json(text, name, options), name, runs);
+  if (starts_as_json(text) || trim(text).empty()) {
+    parse_json_lines(text, name, {.skipped_keys = kDetailKeys}, [&](const Node& document, int line) {
+      add_runs(document, line > 0 ? fmt::format("{}:{}", name, line) : name, runs);
+    });
   } else if (is_aiperf_csv(text)) {
     runs.emplace_back(read_aiperf_csv(text, name), name);
   }
@@ -138,10 +151,18 @@ const ResultMetric* ServingRun::metric(std::string_view name) const {
   return found != metrics.end() ? &*found : nullptr;
 }
 
+std::string serving_format_titles() {
+  std::string titles;
+  for (const ServingFormat& format : kServingFormats) {
+    if (!format.title.empty()) titles.append(titles.empty() ? "" : ", ").append(format.title);
+  }
+  return titles;
+}
+
 bool looks_like_serving_run(std::string_view text) {
   if (!starts_as_json(text)) return is_aiperf_csv(text);
-  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
-  return (has("\"completed\"") && has("\"total_input_tokens\"")) || has("\"request_latency\"");
+  return std::ranges::any_of(kServingFormats,
+                             [&](const ServingFormat& format) { return mentions_keys(text, format.marks); });
 }
 
 std::vector<ServingRun> parse_serving_runs(std::string_view text, const std::string& name) {

@@ -60,19 +60,20 @@ std::vector<int> leading_numbers(std::string_view text, std::string_view separat
 
 }  // namespace
 
-std::optional<double> year_of(std::string_view date) {
-  std::vector<int> parts = leading_numbers(trim(date), "-/.");
-  if (parts.size() == 1) parts = {parts[0] / 10000, parts[0] / 100 % 100, parts[0] % 100};
-  if (parts.size() == 2) parts.push_back(15);
-  if (parts.size() != 3 || parts[0] < 2020 || parts[0] > 2100 || parts[1] < 1 || parts[1] > 12 ||
-      parts[2] < 1 || parts[2] > 31)
+std::optional<double> year_of(const Date& date) {
+  if (date.year < 2020 || date.year > 2100 || date.month < 1 || date.month > 12 || date.day < 1 ||
+      date.day > 31)
     return {};
-  return parts[0] + (parts[1] - 1 + (parts[2] - 1) / 31.0) / 12;
+  return date.year + (date.month - 1 + (date.day - 1) / 31.0) / 12;
 }
 
 std::optional<double> release_year(Engine engine, std::string_view version) {
   for (const std::string_view word : split(version, '-')) {
-    if (const auto year = word.size() == 8 ? year_of(word) : std::nullopt) return year;
+    const std::vector<int> stamp = leading_numbers(word.size() == 8 ? word : "", ".");
+    if (stamp.empty()) continue;
+    const Date date = stamp.size() == 1 ? Date{stamp[0] / 10000, stamp[0] / 100 % 100, stamp[0] % 100}
+                                        : Date{stamp[0], stamp[1], stamp.size() > 2 ? stamp[2] : 15};
+    if (const auto year = year_of(date)) return year;
   }
   if (version.starts_with('v') || version.starts_with('V')) version.remove_prefix(1);
   const std::vector<int> parts = leading_numbers(version, ".");

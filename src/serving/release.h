@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "base/dates.h"
 #include "serving/engine.h"
 
 namespace servefit {
@@ -11,7 +12,7 @@ namespace servefit {
 /// dates inside nightly tags ("nightly-dev-20260317-1eea7448"); any other tag says nothing.
 std::optional<double> release_year(Engine engine, std::string_view version);
 
-/// A date that starts with the year, such as "2026-03-17" or "2026/3/17", as a fractional year.
-std::optional<double> year_of(std::string_view date);
+/// As a fractional year; nothing outside 2020 to 2100.
+std::optional<double> year_of(const Date& date);
 
 }  // namespace servefit

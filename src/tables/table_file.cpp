@@ -6,6 +6,7 @@
 
 #include "base/csv.h"
 #include "base/error.h"
+#include "base/intake.h"
 #include "base/text.h"
 #include "tables/parquet.h"
 
@@ -74,6 +75,8 @@ DataColumns parse_table_csv(std::string_view text, const std::string& name) {
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     const auto place = csv.find(wanted[i]);
     if (!place) continue;
+    if (wanted[i] == "latency" && csv.time_unit(*place).value_or(milliseconds(1)) != milliseconds(1))
+      csv.fail(*place, "a table's latencies are in ms; convert them");
     places.emplace_back(*place, wanted[i] != "latency" && !wanted[i].ends_with("_us"));
     table.columns.push_back({.name = std::string(wanted[i]), .is_text = i < kTextColumns.size()});
   }
@@ -101,7 +104,7 @@ DataColumns read_table_file(const fs::path& file) {
                      "`servefit tables fetch`");
   }
   if (lower(file.extension().string()) != ".parquet") {
-    return parse_table_csv(decode_text(std::move(bytes)), file.string());
+    return parse_table_csv(decode_file(std::move(bytes), file.string()), file.string());
   }
   return parse_parquet(bytes, file.string(), [](std::string_view name) {
     return std::ranges::count(kTextColumns, name) + std::ranges::count(kNumberColumns, name) > 0;

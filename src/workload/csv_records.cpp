@@ -13,6 +13,8 @@ class CsvRecords final : public TraceRecords {
 
   const std::vector<std::string>& names() const override { return csv_.header(); }
   std::optional<std::size_t> find(std::string_view name) const override { return csv_.find(name); }
+  std::optional<Seconds> time_unit(std::size_t column) const override { return csv_.time_unit(column); }
+  DayOrder day_order(std::size_t column) const override { return csv_.day_order(column); }
   bool next() override { return csv_.next(); }
   bool empty(std::size_t column) const override { return text(column).empty(); }
   std::string_view text(std::size_t column) const override { return csv_.text(column); }

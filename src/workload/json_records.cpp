@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/document.h"
 #include "base/error.h"
+#include "base/json_text.h"
 #include "base/text.h"
 #include "workload/records.h"
 
@@ -156,9 +156,14 @@ class JsonRecords final : public TraceRecords {
 
 std::string_view skip_json_filler(std::string_view text) {
   for (;;) {
-    text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n,[]")));
-    if (!text.starts_with('#') && !text.starts_with("//") && !text.starts_with("```")) return text;
-    text.remove_prefix(std::min(text.size(), text.find_first_of("\r\n")));
+    text = past_json_blanks(text);
+    if (text.starts_with(',') || text.starts_with('[') || text.starts_with(']')) {
+      text.remove_prefix(1);
+    } else if (text.starts_with('#') || text.starts_with("```")) {
+      text.remove_prefix(std::min(text.size(), text.find_first_of("\r\n")));
+    } else {
+      return text;
+    }
   }
 }
 

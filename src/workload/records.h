@@ -9,6 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/dates.h"
+#include "base/table_labels.h"
+
 namespace servefit {
 
 /// Accessors throw InputError with the file, line and column.
@@ -19,6 +22,11 @@ class TraceRecords {
   virtual const std::vector<std::string>& names() const = 0;
   /// By name_key.
   virtual std::optional<std::size_t> find(std::string_view name) const = 0;
+  /// If the file says.
+  virtual std::optional<Seconds> time_unit(std::size_t column) const {
+    return time_unit_in_heading(names()[column]);
+  }
+  virtual DayOrder day_order(std::size_t /*column*/) const { return DayOrder::unknown; }
 
   virtual bool next() = 0;
   virtual bool empty(std::size_t column) const = 0;

@@ -7,33 +7,53 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "stats/random.h"
 #include "workload/records.h"
-#include "workload/timestamp.h"
 
 namespace servefit {
 namespace {
 
+// A format is the names of its columns. Only the two lengths are needed.
 struct TraceFormat {
-  std::string_view name;
+  std::string_view title;  ///< in lower case, it is the format's name
   std::string_view input;
   std::string_view output;
   std::string_view time;
-  std::optional<Seconds> time_unit;  ///< of a time that is a bare number
+  std::optional<Seconds> time_unit;  ///< of a time that is a bare number; without one, it should be a date
   std::string_view prefix;
+  std::array<std::string_view, 3> recorded;  ///< when a request was queued, and its first and last token
+  std::string_view cached;
+  std::string_view block_tokens;
+  std::string_view version;
 };
 
 // A file has the first format whose two length columns it has.
-constexpr std::array<TraceFormat, 6> kTraceFormats = {{
-    {"azure", "ContextTokens", "GeneratedTokens", "TIMESTAMP", {}, ""},
-    {"mooncake", "input_length", "output_length", "timestamp", milliseconds(1), "hash_ids"},
-    {"burstgpt", "Request tokens", "Response tokens", "Timestamp", Seconds{1}, ""},
-    {"vidur", "num_prefill_tokens", "num_decode_tokens", "arrived_at", Seconds{1}, ""},
-    {"vllm", "input_toks", "output_toks", "arrival_time", Seconds{1}, ""},
-    {"servefit", "input_tokens", "output_tokens", "arrival_s", Seconds{1}, "prefix_ids"},
-}};
+constexpr auto kTraceFormats = std::to_array<TraceFormat>({
+    {"Azure", "ContextTokens", "GeneratedTokens", "TIMESTAMP"},
+    {"Mooncake", "input_length", "output_length", "timestamp", milliseconds(1), "hash_ids"},
+    {"BurstGPT", "Request tokens", "Response tokens", "Timestamp", Seconds{1}},
+    {"Vidur", "num_prefill_tokens", "num_decode_tokens", "arrived_at", Seconds{1}},
+    {"vLLM",
+     "input_toks",
+     "output_toks",
+     "arrival_time",
+     Seconds{1},
+     "",
+     {"queued_ts", "first_token_ts", "last_token_ts"}},
+    {"servefit",
+     "input_tokens",
+     "output_tokens",
+     "arrival_s",
+     Seconds{1},
+     "prefix_ids",
+     {},
+     "cached_tokens",
+     "prefix_block_tokens",
+     "servefit_trace"},
+});
 
 std::string_view first_of(const std::string& given, std::string_view usual) {
   return given.empty() ? usual : given;
@@ -80,6 +100,7 @@ class TraceParser {
       fail(trace_.skipped > 0 ? "every request has no prompt or no output; check the length columns"
                               : "it holds no requests; check that it was saved whole");
     }
+    refuse_spreadsheet_traces();
     sort_rows();
     settle_block_size();
     trace_.recorded_ttft_s = spread_of(ttft_);
@@ -106,50 +127,41 @@ class TraceParser {
     for (const TraceFormat& format : kTraceFormats) {
       if (in_->find(format.input) && in_->find(format.output)) return format;
     }
-    return {.name = "custom"};
+    return {.title = "custom"};
   }
 
   void find_columns() {
     const TraceFormat format = recognise();
-    trace_.format = format.name;
+    trace_.format = lower(format.title);
     const Column input = column(given_.input, format.input);
     const Column output = column(given_.output, format.output);
     if (!input || !output) {
       std::string found;
       for (const std::string& name : in_->names()) found += (found.empty() ? "" : ", ") + name;
-      fail(fmt::format(
-          "not a trace of a known format (Azure, Mooncake, BurstGPT, Vidur, vLLM): its columns are "
-          "{}; name them with --input-column, --output-column and --time-column",
-          quote(found)));
+      std::string known;
+      for (const TraceFormat& each : kTraceFormats)
+        known.append(known.empty() ? "" : ", ").append(each.title);
+      fail(
+          fmt::format("not a trace of a known format ({}): its columns are {}; name them with "
+                      "--input-column, --output-column and --time-column",
+                      known, quote(found)));
     }
     input_ = *input;
     output_ = *output;
     time_ = column(given_.time, format.time);
     prefix_ = column(given_.prefix, format.prefix);
     time_unit_ = given_.time_unit;
-    if (!time_unit_ && !format.time.empty() && time_ == in_->find(format.time)) time_unit_ = format.time_unit;
-    if (!time_unit_ && time_) time_unit_ = unit_in_name(in_->names()[*time_]);
+    if (!time_unit_ && time_) time_unit_ = in_->time_unit(*time_);
+    if (!time_unit_ && time_ == column("", format.time)) time_unit_ = format.time_unit;
+    expects_dates_ = !format.time.empty() && !format.time_unit;
     if (given_.time_unit && !time_) fail("--time-unit needs a time column; name it with --time-column");
     if (given_.block_tokens && !prefix_)
       fail("--prefix-block needs prefix ids; name them with --prefix-column");
     trace_.timed = time_.has_value();
-    if (format.name == "vllm") {
-      recorded_ = {in_->find("queued_ts"), in_->find("first_token_ts"), in_->find("last_token_ts")};
-    }
-    if (format.name != "servefit") return;
-    cached_ = in_->find("cached_tokens");
-    block_ = in_->find("prefix_block_tokens");
-    version_ = in_->find("servefit_trace");
-  }
-
-  static std::optional<Seconds> unit_in_name(std::string_view name) {
-    std::string text = lower(name);
-    if (text.ends_with(')') || text.ends_with(']')) text.pop_back();
-    const std::string unit = text.substr(text.find_last_of("_ ([") + 1);
-    if (unit == "ms" || unit == "millis") return milliseconds(1);
-    if (unit == "us") return microseconds(1);
-    if (unit == "ns") return Seconds{1e-9};
-    return {};
+    for (std::size_t i = 0; i < recorded_.size(); ++i) recorded_.at(i) = column("", format.recorded.at(i));
+    cached_ = column("", format.cached);
+    block_ = column("", format.block_tokens);
+    version_ = column("", format.version);
   }
 
   // From the first row's time, so that a time since 1970 keeps its decimals.
@@ -167,10 +179,7 @@ class TraceParser {
       offset = from_nanos(date - first_date_);
     } else {
       const double number = in_->number(*time_);
-      if (!time_unit_ && (trace_.format == "azure" || number > 1e11)) {
-        in_->fail(*time_,
-                  fmt::format("the unit of {} is not clear; give --time-unit s, ms, us or ns", number));
-      }
+      check_time_number(number, written, first);
       if (first) first_number_ = number;
       offset = (number - first_number_) * time_unit_.value_or(Seconds{1});
     }
@@ -180,10 +189,46 @@ class TraceParser {
     return to_nanos(offset);
   }
 
+  void check_time_number(double number, std::string_view written, bool first) const {
+    // A spreadsheet saves 1700158546680 as it shows it, 1.70016E+12.
+    if (first && number >= 1e9 && written.size() <= 11 && written.find("E+") != std::string_view::npos)
+      in_->fail(
+          *time_,
+          quote(written) +
+              " has lost its digits, as happens in a spreadsheet; save the column with a number format");
+    if (time_unit_ || !(expects_dates_ || number > 1e11)) return;
+    in_->fail(*time_, fmt::format("the unit of {} is not clear; give --time-unit s, ms, us or ns, or days "
+                                  "for a spreadsheet's dates",
+                                  number));
+  }
+
+  // What only the whole of the rows shows. They are still in the file's order.
+  void refuse_spreadsheet_traces() const {
+    const auto [earliest, latest] = std::ranges::minmax(trace_.rows, {}, &Trace::Row::arrival);
+    const Seconds span = from_nanos(latest.arrival - earliest.arrival);
+    if (time_ && !dated_ && !time_unit_ && may_count_days(first_number_) && span.value > 0 &&
+        span.value < 366) {
+      fail(fmt::format("column {}: {} could be seconds, or a spreadsheet's date; give --time-unit s or days",
+                       quote(in_->names()[*time_]), first_number_));
+    }
+    if (time_ || trace_.rows.size() < 6) return;
+    const Trace::Row& last = trace_.rows.back();
+    std::int64_t input = 0;
+    std::int64_t output = 0;
+    for (const Trace::Row& row : std::span(trace_.rows).first(trace_.rows.size() - 1)) {
+      input += row.input;
+      output += row.output;
+    }
+    if (input == last.input && output == last.output)
+      fail(fmt::format(
+          "the last row, {} and {}, is the sum of the others; remove it, or move it up if it is a request",
+          input, output));
+  }
+
   Nanos date_of(std::string_view written) const {
     Nanos date = 0;
     try {
-      date = parse_timestamp(written);
+      date = parse_timestamp(written, in_->day_order(*time_));
     } catch (const InputError& error) {
       in_->fail(*time_, error.what());
     }
@@ -257,7 +302,8 @@ class TraceParser {
   std::size_t input_ = 0;
   std::size_t output_ = 0;
   Column time_, prefix_, cached_, block_, version_;
-  std::array<Column, 3> recorded_;  ///< when it was queued, and its first and last token
+  std::array<Column, 3> recorded_;
+  bool expects_dates_ = false;
   std::optional<Seconds> time_unit_;
   bool dated_ = false;
   Nanos first_date_ = 0;
@@ -288,12 +334,7 @@ Trace parse_trace(std::string_view text, const std::string& name, const TraceCol
 }
 
 Trace read_trace(const fs::path& file, const TraceColumns& columns) {
-  std::string bytes = read_bytes(file, kMaxTraceSize);
-  for (const std::string_view magic : {"\x1F\x8B", "PK\x03\x04", "\x28\xB5\x2F\xFD", "PAR1"}) {
-    if (!bytes.starts_with(magic)) continue;
-    throw InputError(file.string() + ": a compressed file or a workbook; unpack it, or save it as CSV");
-  }
-  return parse_trace(decode_text(std::move(bytes)), file.string(), columns);
+  return parse_trace(read_text(file, kMaxTraceSize), file.string(), columns);
 }
 
 }  // namespace servefit

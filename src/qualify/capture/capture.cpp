@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/intake.h"
 #include "base/text.h"
 #include "qualify/capture/readers.h"
 
@@ -14,21 +15,14 @@ namespace {
 // Without what a terminal, a web page or a chat adds to pasted text: colours, no-break spaces and code
 // fences.
 std::string as_printed(std::string_view text) {
+  const std::string pasted = plain_characters(plain_output(text));
   std::string plain;
-  plain.reserve(text.size());
-  while (!text.empty()) {
-    std::size_t length = 1;
-    if (text.starts_with("\x1b[")) {
-      length = text.find_first_not_of("0123456789;?", 2);
-      length += length < text.size() && std::isalpha(static_cast<unsigned char>(text[length])) != 0 ? 1 : 0;
-    } else if (text.starts_with("```") && (plain.empty() || plain.back() == '\n')) {
-      length = text.find_first_of("\r\n");
-    } else {
-      length = text.starts_with("\xC2\xA0") ? 2 : 1;
-      plain += length == 2 ? ' ' : text[0];
-    }
-    text.remove_prefix(std::min(length, text.size()));
+  plain.reserve(pasted.size());
+  for (std::string_view rest = pasted, line; take_line(rest, line);) {
+    if (!line.starts_with("```")) plain += line;
+    plain += '\n';
   }
+  if (!pasted.empty() && !pasted.ends_with('\n')) plain.pop_back();
   return plain;
 }
 

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/intake.h"
 #include "base/text.h"
 #include "qualify/capture/readers.h"
 
@@ -56,7 +58,7 @@ void expand_list(std::string_view list, std::vector<std::string>& names) {
   std::size_t start = 0;
   for (std::size_t at = 0; at <= list.size(); ++at) {
     if (at < list.size() && (list[at] == '[' || list[at] == ']')) bracketed = list[at] == '[';
-    if (at < list.size() && (bracketed || !holds(",; \t", list.substr(at, 1)))) continue;
+    if (at < list.size() && (bracketed || !holds(",; \t\"", list.substr(at, 1)))) continue;
     const std::string_view pattern = list.substr(start, at - start);
     if (pattern.size() > kLongestNodePattern) refuse_nodes(pattern, "is too long");
     if (!pattern.empty()) expand_pattern("", pattern, pattern, names);
@@ -64,14 +66,25 @@ void expand_list(std::string_view list, std::vector<std::string>& names) {
   }
 }
 
+// What sinfo or a spreadsheet puts above a column of names.
+bool is_node_heading(std::string_view line) {
+  constexpr auto headings = std::to_array<std::string_view>(
+      {"name", "node", "nodes", "nodelist", "nodename", "host", "hosts", "hostname", "hostnames"});
+  return std::ranges::count(headings, name_key(line)) > 0;
+}
+
 }  // namespace
 
 std::vector<std::string> expand_nodes(const std::vector<std::string>& lists) {
   std::vector<std::string> names;
   for (const std::string& list : lists) {
-    const std::string text = list.starts_with('@') ? read_text(list.substr(1), mebibytes(16)) : list;
+    const bool is_file = list.starts_with('@');
+    const std::string text = plain_characters(is_file ? read_text(list.substr(1), mebibytes(16)) : list);
     const std::size_t earlier = names.size();
-    for (std::string_view rest = text, line; take_line(rest, line);) expand_list(before(line, "#"), names);
+    for (std::string_view rest = text, line; take_line(rest, line);) {
+      line = before(line, "#");
+      if (!is_file || names.size() > earlier || !is_node_heading(line)) expand_list(line, names);
+    }
     if (names.size() == earlier) refuse_nodes(list, "names no node");
   }
   std::sort(names.begin(), names.end());
