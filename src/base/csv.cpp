@@ -153,6 +153,10 @@ CsvReader::CsvReader(std::string_view text, std::string name, std::span<const st
   while (again.next() && again.line() < rows_.line()) {
   }
   header_.assign(again.cells().begin(), again.cells().end());
+  for (const std::string& heading : header_) {
+    keys_.push_back(name_key(heading));
+    keys_without_units_.push_back(name_key(without_unit(heading)));
+  }
   units_.resize(header_.size());
   if (!again.next() || !again.fault().empty() || !is_unit_row(again.cells())) return;
   rows_.next();
@@ -167,11 +171,9 @@ CsvReader::CsvReader(std::string_view text, std::string name, std::span<const st
 std::optional<std::size_t> CsvReader::find(std::string_view name) const {
   const std::string key = name_key(name);
   std::optional<std::size_t> found;
-  for (const bool whole : {true, false}) {
+  for (const std::vector<std::string>* keys : {&keys_, &keys_without_units_}) {
     for (std::size_t i = 0; i < header_.size(); ++i) {
-      if (key.empty() ? header_[i] != name
-                      : name_key(whole ? std::string_view(header_[i]) : without_unit(header_[i])) != key)
-        continue;
+      if (key.empty() ? header_[i] != name : (*keys)[i] != key) continue;
       if (found) {
         throw InputError(fmt::format("{}:{}: two columns are named {}; remove or rename one", name_,
                                      first_row_.line(), quote(name)));
@@ -200,13 +202,13 @@ bool CsvReader::next() {
     if (cells[0].starts_with('#') && cells.size() < header_.size()) continue;
     if (!rows_.fault().empty()) fail(rows_.fault());
     if (std::ranges::equal(cells, header_) || is_ruler_row(cells)) continue;
-    if (const std::string_view label = summary_label(cells); !label.empty()) {
-      if (summary_.empty()) summary_ = fmt::format("{}:{}: {}", name_, line(), quote(label));
-      continue;
-    }
-    if (!summary_.empty())
+    const std::string_view label = summary_label(cells);
+    if (!label.empty() && summary_.empty()) summary_ = fmt::format("{}:{}: {}", name_, line(), quote(label));
+    if (!label.empty() && summary_labels_.insert(lower(label)).second) continue;
+    if (!summary_.empty()) {
       throw InputError(
           summary_ + " may name a summary of the rows above, but data follows; remove the row or reword it");
+    }
     for (std::size_t i = header_.size(); i < cells.size(); ++i) {
       if (cells[i].empty()) continue;
       fail(fmt::format("{} cells under a header of {}; put quotes around a cell that holds {}", cells.size(),

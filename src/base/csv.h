@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -99,8 +100,11 @@ class CsvReader {
   CsvRows rows_;
   CsvRows first_row_;
   std::vector<std::string> header_;
+  std::vector<std::string> keys_;
+  std::vector<std::string> keys_without_units_;
   std::vector<std::optional<Seconds>> units_;  ///< from a row of units
   std::string summary_;                        ///< the place and label of the first summary row
+  std::set<std::string> summary_labels_;       ///< one that comes twice is data
   bool has_quotes_;
   mutable std::map<std::size_t, DayOrder> day_orders_;
   mutable std::vector<std::uint8_t> marks_seen_;  ///< by column, then for the file; filled when first needed

@@ -53,7 +53,7 @@ ResultFile read_measurements(const fs::path& file) {
 std::vector<fs::path> measurement_files(const fs::path& folder) {
   const auto is_run = [](const fs::path& inner) {
     const fs::path file = inner / qualify::kResultFileName;
-    return fs::is_regular_file(file) && mentions_qualify(read_bytes(file, kMaxResultFileSize));
+    return fs::is_regular_file(file) && mentions_qualify(read_text(file, kMaxResultFileSize));
   };
   if (is_run(folder)) return {folder / qualify::kResultFileName};
   std::set<fs::path> files;

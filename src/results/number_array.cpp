@@ -161,7 +161,9 @@ NumberArray read_number_array(const fs::path& file) {
   }
   std::string text = decode_file(std::move(bytes), file.string());
   if (past_json_blanks(text).starts_with('[')) return array_of_lists(parse_json(text, file.string()));
-  return array_of_lines(plain_characters(plain_output(text)), file.string());
+  text = plain_output(text);
+  if (!is_ascii(text)) text = plain_characters(text);
+  return array_of_lines(std::move(text), file.string());
 }
 
 }  // namespace servefit

@@ -84,7 +84,7 @@ const Stages kJson = {{swapping(", ", ",\n\t"), swapping(": ", ":\u00A0")},
 const Stages kYaml = {{swapping(": ", ":\u00A0"), swapping("\n", "  \n"), swapping(": ", ":\t")},
                       {between("---\n", "...\n"), between("# a note\n", "")}};
 const Stages kPasted = {{swapping("  ", "\u00A0 "), swapping("\n", "\x1b[0m\n\x1b[1;32m")},
-                        {between("```\n", "```\n")}};
+                        {between("The sensors:\n```\n", "```\n")}};
 
 using Reader = std::function<std::string(const std::string& file)>;
 
@@ -161,6 +161,7 @@ std::vector<Sample> table_samples() {
        kTable,
        {{"a,50,5\n", "a,50,5\nTOTAL:,150,15\n"}},
        {{"a,50,5\n", "a,50,5\n,150,15\n", "is the sum of the others"},
+        {"a,40,4\na", "sum,40,4\nsum", R"(:5: "sum" may name a summary)"},
         {"a,30", "Subtotal,30", R"(:4: "Subtotal" may name a summary)"},
         {"kind,num_prefill_tokens,num_decode_tokens\na,10,1",
          "num_prefill_tokens\tnum_decode_tokens\n4.000\t1\n\"", "could mean 4 or 4000"}}},

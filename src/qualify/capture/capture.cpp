@@ -15,14 +15,14 @@ namespace {
 // Without what a terminal, a web page or a chat adds to pasted text: colours, no-break spaces and code
 // fences.
 std::string as_printed(std::string_view text) {
-  const std::string pasted = plain_characters(plain_output(text));
-  std::string plain;
-  plain.reserve(pasted.size());
-  for (std::string_view rest = pasted, line; take_line(rest, line);) {
-    if (!line.starts_with("```")) plain += line;
-    plain += '\n';
+  std::string plain = plain_output(text);
+  if (!is_ascii(plain)) plain = plain_characters(plain);
+  for (auto at = plain.find("```"); at != std::string::npos; at = plain.find("```", at + 3)) {
+    if (at > 0 && plain[at - 1] != '\n') continue;
+    const std::size_t size = std::min(plain.find('\n', at), plain.size()) - at;
+    plain.replace(at, size, size, ' ');
+    if (at + size == plain.size()) plain.resize(at);
   }
-  if (!pasted.empty() && !pasted.ends_with('\n')) plain.pop_back();
   return plain;
 }
 
