@@ -188,6 +188,10 @@ void write_yaml(std::string& out, const Node& node, std::size_t column) {
 
 Node parse_yaml(std::string_view text, std::string_view name) {
   NodeBuilder builder(name);
+  // The parser queues a whole flow collection before it reports any of it, at some 200 bytes a token.
+  if (const auto marks = std::ranges::count_if(text, [](char c) { return c == ',' || c == '[' || c == '{'; });
+      std::cmp_greater(marks, kMaxDocumentValues))
+    builder.count(static_cast<std::size_t>(marks));
   std::istringstream in(prepared_yaml(text));
   try {
     YAML::Parser parser(in);

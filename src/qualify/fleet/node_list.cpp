@@ -25,7 +25,7 @@ constexpr std::size_t kLongestNodeName = 253;
 void expand_pattern(const std::string& done, std::string_view rest, std::string_view pattern,
                     std::vector<std::string>& names) {
   const std::string start = done + std::string(before(rest, "["));
-  if (start.size() > kLongestNodeName) refuse_nodes(pattern, "makes too long a name");
+  if (start.size() > kLongestNodeName) refuse_nodes(pattern, "makes a name past the limit of 253 characters");
   if (!holds(rest, "[")) {
     const auto is_plain = [](unsigned char c) {
       return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
@@ -60,7 +60,8 @@ void expand_list(std::string_view list, std::vector<std::string>& names) {
     if (at < list.size() && (list[at] == '[' || list[at] == ']')) bracketed = list[at] == '[';
     if (at < list.size() && (bracketed || !holds(",; \t\"", list.substr(at, 1)))) continue;
     const std::string_view pattern = list.substr(start, at - start);
-    if (pattern.size() > kLongestNodePattern) refuse_nodes(pattern, "is too long");
+    if (pattern.size() > kLongestNodePattern)
+      refuse_nodes(pattern, "is past the limit of 100,000 characters");
     if (!pattern.empty()) expand_pattern("", pattern, pattern, names);
     start = at + 1;
   }
