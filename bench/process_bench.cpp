@@ -1,57 +1,22 @@
 // Times whole runs of the program, start-up included, for each entry of commands.yaml or of the file named.
 // Times are the median of seven runs after one to warm up; memory is the largest peak among them.
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/document.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "usage.h"
 
 namespace servefit {
 namespace {
-
-struct Usage {
-  double wall_ms = 0;
-  double cpu_ms = 0;
-  double peak_mib = 0;
-};
-
-double elapsed_ms(timeval time) {
-  return static_cast<double>(time.tv_sec) * 1e3 + static_cast<double>(time.tv_usec) / 1e3;
-}
 
 Usage run_once(const std::string& command, const std::string& trace) {
   std::vector<std::string> words = {SERVEFIT_PROGRAM};
   for (const std::string_view word : split(command, ' ')) words.emplace_back(word);
   if (!trace.empty()) words.insert(words.end(), {"--trace", trace});
-  std::vector<char*> arguments(words.size() + 1);
-  std::transform(words.begin(), words.end(), arguments.begin(),
-                 [](std::string& word) { return word.data(); });
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
-  }
-  pid_t child = 0;
-  int status = -1;
-  rusage used{};
-  const auto start = std::chrono::steady_clock::now();
-  if (posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ) == 0) {
-    wait4(child, &status, 0, &used);
-  }
-  const std::chrono::duration<double, std::milli> wall = std::chrono::steady_clock::now() - start;
-  posix_spawn_file_actions_destroy(&actions);
-  if (status != 0) throw Error("this did not exit with status 0: servefit " + command);
-  return {wall.count(), elapsed_ms(used.ru_utime) + elapsed_ms(used.ru_stime),
-          static_cast<double>(used.ru_maxrss) / 1024};
+  return usage_of(std::move(words));
 }
 
 Usage measure(const std::string& command, const std::string& trace) {
