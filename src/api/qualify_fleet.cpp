@@ -100,7 +100,7 @@ Outcome write_kubernetes_jobs(QualifyFleetOptions options) {
   const std::string lead = fmt::format(
       "Wrote {} to {}. Apply them, and when they have ended, merge the volume {} with `servefit qualify "
       "fleet DIR --nodes LIST`.",
-      qualify::counted(static_cast<double>(count), "Job"), options.kubernetes, options.jobs.claim);
+      counted(static_cast<double>(count), "Job"), options.kubernetes, options.jobs.claim);
   return {.json =
               [count, file = options.kubernetes] {
                 return Node::map({{"file", file}, {"jobs", count}});

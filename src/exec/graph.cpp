@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "exec/tensors.h"
 
 namespace servefit::exec {
@@ -25,7 +26,7 @@ struct Inputs {
   void require(bool holds, std::string_view form) const {
     if (holds) return;
     std::string given;
-    for (const Spec& spec : specs) given += (given.empty() ? "" : ", ") + describe(spec);
+    for (const Spec& spec : specs) add_part(given, ", ", describe(spec));
     throw InputError(fmt::format("needs {}, but got {}", form, given));
   }
 };
@@ -129,7 +130,7 @@ Operation parse_operation(std::string_view name) {
 Spec result_of(const Instruction& instruction, std::span<const Spec> inputs) {
   const std::size_t wanted = kInputCounts[static_cast<int>(instruction.operation)];
   if (inputs.size() != wanted) {
-    throw InputError(fmt::format("takes {} input{}, not {}", wanted, wanted == 1 ? "" : "s", inputs.size()));
+    throw InputError(fmt::format("takes {}, not {}", counted(wanted, "input"), inputs.size()));
   }
   Spec result{result_type(instruction, {inputs}), result_shape(instruction, {inputs})};
   check_spec(result);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/wording.h"
 
 namespace servefit::exec {
 namespace {
@@ -27,7 +28,7 @@ Type parse_type(std::string_view name) { return static_cast<Type>(choose("type",
 
 std::string describe(const Spec& spec) {
   std::string sizes;
-  for (const std::int64_t size : spec.shape) sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
+  for (const std::int64_t size : spec.shape) add_part(sizes, ", ", std::to_string(size));
   return fmt::format("{} [{}]", name_of(spec.type), sizes);
 }
 

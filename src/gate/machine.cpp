@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/wording.h"
 
 namespace servefit::gate {
 namespace {
@@ -18,8 +19,7 @@ std::string answer_of(std::vector<std::string> arguments) {
         capture_process({.arguments = std::move(arguments), .errors = "/dev/null"}, Seconds{30});
     std::set<std::string_view> seen;
     for (const std::string_view line : split(trim(ran.output), '\n')) {
-      if (ran.end.ok() && seen.insert(line).second)
-        answer.append(answer.empty() ? "" : "; ").append(trim(line));
+      if (ran.end.ok() && seen.insert(line).second) add_part(answer, "; ", trim(line));
     }
   } catch (const Unavailable&) {
     return "";

@@ -4,13 +4,15 @@
 #include <cmath>
 #include <map>
 
+#include "base/wording.h"
 #include "stats/percentiles.h"
 
 namespace servefit::gate {
 namespace {
 
-std::string joined(const std::string& first, std::string_view between, const std::string& second) {
-  return first.empty() || second.empty() ? first + second : first + std::string(between) + second;
+std::string with_part(std::string text, std::string_view separator, std::string_view part) {
+  add_part(text, separator, part);
+  return text;
 }
 
 // Each whole number gets its length in front, so that 32 sorts before 128. Decimals stay as they are.
@@ -30,13 +32,13 @@ std::string sorting_form(std::string_view text) {
 
 std::string describe(const Variables& parameters) {
   std::string text;
-  for (const auto& [name, value] : parameters) text = joined(text, " ", name + "=" + value);
+  for (const auto& [name, value] : parameters) add_part(text, " ", name + "=" + value);
   return text;
 }
 
-std::string Row::title() const { return joined(describe(parameters), " ", name); }
-std::string Row::label() const { return joined(title(), " :: ", metric); }
-std::string Row::key() const { return joined(step, ": ", label()); }
+std::string Row::title() const { return with_part(describe(parameters), " ", name); }
+std::string Row::label() const { return with_part(title(), " :: ", metric); }
+std::string Row::key() const { return with_part(step, ": ", label()); }
 
 double Row::median(Side side) const {
   std::vector<double> values = samples[side];

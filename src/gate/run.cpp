@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "gate/machine.h"
 #include "gate/placeholders.h"
 #include "gate/revisions.h"

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "gate/benchmark.h"
 #include "gate/checks.h"
 #include "gate/placeholders.h"
@@ -107,8 +108,7 @@ std::string command_text(const Task& task, Variables values) {
   std::string text;
   for (const std::string_view line : split(trim(task.script), '\n'))
     text.append(text.empty() ? "" : " \u21b5 ").append(line);
-  for (const std::string& argument : task.arguments)
-    text += (text.empty() ? "" : " ") + fill_in(argument, values);
+  for (const std::string& argument : task.arguments) add_part(text, " ", fill_in(argument, values));
   return text;
 }
 

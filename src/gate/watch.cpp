@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
 #include <system_error>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "gate/pattern.h"
 
 namespace servefit::gate {
@@ -29,13 +29,6 @@ int open_log(const fs::path& file) {
 }
 
 }  // namespace
-
-std::string utc_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&now, &parts))};
-}
 
 void Watch::check() {
   try {

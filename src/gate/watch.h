@@ -21,9 +21,6 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-/// "2025-03-01T04:05:06Z".
-std::string utc_now();
-
 /// A signal, a `progress` that throws, or the run's timeout stops the run.
 class Watch {
  public:

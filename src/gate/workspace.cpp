@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "gate/placeholders.h"
 #include "tables/archive.h"
 
@@ -96,8 +97,7 @@ Ran Workspace::run(const Call& call) {
   Log log(call.log, call.source, watch_);
   std::string missing;
   for (const std::string& input : call.task.inputs) {
-    if (!fs::exists(path_of(input, call)))
-      missing += (missing.empty() ? "" : ", ") + fill_in(input, placeholders(call));
+    if (!fs::exists(path_of(input, call))) add_part(missing, ", ", fill_in(input, placeholders(call)));
   }
   if (!missing.empty()) throw StepEnd{StepState::error, "missing inputs: " + missing};
   Ran ran;
@@ -109,7 +109,7 @@ Ran Workspace::run(const Call& call) {
   const ProcessOptions options = process_for(call, ran.result);
   std::string words = call.task.script;
   for (const std::string& word : std::span(options.arguments).first(call.task.arguments.size()))
-    words += (words.empty() ? "" : " ") + word;
+    add_part(words, " ", word);
   log.note("running " + std::string(trim(words)), false);
   const auto limit = static_cast<std::size_t>(kMaxSearchedOutput.value);
   ran.end = run_process(options, call.task.timeout, [&](std::string_view piece) {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/text.h"
+#include "page/axis_range.h"
 #include "page/html.h"
 
 namespace servefit {
@@ -19,47 +19,30 @@ constexpr std::size_t kChartColours = 8;  // in report.css; later series repeat 
 class RoundScale {
  public:
   RoundScale(const Chart& chart, const Chart::Axis& axis, double Chart::Point::*coordinate)
-      : logarithmic_(axis.logarithmic) {
-    if (!logarithmic_) include(0);
-    if (axis.limit) include(*axis.limit);
-    for (const auto& series : chart.series) {
-      for (const auto& point : series.points) include(point.*coordinate);
-    }
-    if (low_ > high_) low_ = high_ = 0;
-    if (high_ - low_ < 1e-12) high_ = low_ + 1;
-    const double rough = (high_ - low_) / 6;
+      : range_(chart, axis, coordinate) {
+    const double rough = (range_.high - range_.low) / 6;
     const double decade = std::pow(10, std::floor(std::log10(rough)));
     for (const double factor : {10, 5, 2, 1}) {
       if (factor * decade >= rough) step_ = factor * decade;
     }
-    if (logarithmic_) step_ = std::ceil(rough);
-    low_ = std::floor(low_ / step_) * step_;
-    high_ = std::ceil(high_ / step_) * step_;
+    if (range_.logarithmic) step_ = std::ceil(rough);
+    range_.low = std::floor(range_.low / step_) * step_;
+    range_.high = std::ceil(range_.high / step_) * step_;
   }
 
-  bool shows(double value) const { return std::isfinite(transformed(value)); }
-  double percent(double value) const { return 100 * (transformed(value) - low_) / (high_ - low_); }
+  bool shows(double value) const { return range_.shows(value); }
+  double percent(double value) const { return 100 * range_.share(value); }
 
   std::vector<double> ticks() const {
     std::vector<double> values;
-    for (long i = std::lround(low_ / step_); i <= std::lround(high_ / step_); ++i) {
-      const double at = static_cast<double>(i) * step_;
-      values.push_back(logarithmic_ ? std::pow(10, at) : at);
+    for (long i = std::lround(range_.low / step_); i <= std::lround(range_.high / step_); ++i) {
+      values.push_back(range_.restored(static_cast<double>(i) * step_));
     }
     return values;
   }
 
  private:
-  double transformed(double value) const { return logarithmic_ ? std::log10(value) : value; }
-  void include(double value) {
-    if (!shows(value)) return;
-    low_ = std::min(low_, transformed(value));
-    high_ = std::max(high_, transformed(value));
-  }
-
-  bool logarithmic_;
-  double low_ = std::numeric_limits<double>::max();
-  double high_ = std::numeric_limits<double>::lowest();
+  AxisRange range_;
   double step_ = 1;
 };
 

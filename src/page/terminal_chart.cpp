@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/text.h"
+#include "page/axis_range.h"
 
 namespace servefit {
 namespace {
@@ -15,35 +15,17 @@ namespace {
 class CellScale {
  public:
   CellScale(const Chart& chart, const Chart::Axis& axis, double Chart::Point::*coordinate, int cells)
-      : logarithmic_(axis.logarithmic), last_(cells - 1) {
-    if (!logarithmic_) include(0);
-    if (axis.limit) include(*axis.limit);
-    for (const auto& series : chart.series) {
-      for (const auto& point : series.points) include(point.*coordinate);
-    }
-    if (low_ > high_) low_ = high_ = 0;
-    if (low_ == high_) high_ += 1;
-  }
+      : range_(chart, axis, coordinate), last_(cells - 1) {}
 
-  bool shows(double value) const { return std::isfinite(transformed(value)); }
-  double position(double value) const { return (transformed(value) - low_) / (high_ - low_) * last_; }
+  bool shows(double value) const { return range_.shows(value); }
+  double position(double value) const { return range_.share(value) * last_; }
   std::string label(int cell) const {
-    const double at = low_ + (high_ - low_) * cell / last_;
-    return format_figure(logarithmic_ ? std::exp(at) : at);
+    return format_figure(range_.restored(range_.low + (range_.high - range_.low) * cell / last_));
   }
 
  private:
-  double transformed(double value) const { return logarithmic_ ? std::log(value) : value; }
-  void include(double value) {
-    if (!shows(value)) return;
-    low_ = std::min(low_, transformed(value));
-    high_ = std::max(high_, transformed(value));
-  }
-
-  bool logarithmic_;
+  AxisRange range_;
   int last_;
-  double low_ = std::numeric_limits<double>::max();
-  double high_ = std::numeric_limits<double>::lowest();
 };
 
 }  // namespace

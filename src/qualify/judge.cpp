@@ -16,7 +16,7 @@ bool reaches(const std::optional<ThrottleShare>& found, double limit) {
 }
 
 std::string share_of_phase(const ThrottleShare& found, const Phase& phase) {
-  return fmt::format("{} of the {} phase{}", percent(std::min(found.share, 1.0)), phase.name,
+  return fmt::format("{} of the {} phase{}", format_percent(std::min(found.share, 1.0)), phase.name,
                      found.samples ? "'s samples" : "");
 }
 
@@ -131,7 +131,7 @@ void judge_against_references(const GpuRecord& gpu, Causes& causes) {
       causes.add(
           far ? Reason::far_below_healthy : Reason::below_healthy,
           fmt::format("its {} rate of {} {} is {} of {} {}", rate.name, format_figure(rate.value), rate.unit,
-                      percent(share), reference.measured ? "a healthy card's" : "the data sheet's",
+                      format_percent(share), reference.measured ? "a healthy card's" : "the data sheet's",
                       format_figure(reference.rate)));
     }
   }

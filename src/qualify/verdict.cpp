@@ -143,25 +143,10 @@ void compare_with_peers(std::string_view what, double rate, std::vector<double> 
   const double median = percentile(rates, 50);
   const auto clause = [&](std::string_view peer, double other) {
     return fmt::format("its {} rate of {} {} is {} of the {} GPU's {}", what, format_figure(rate), unit,
-                       percent(rate / other), peer, format_figure(other));
+                       format_percent(rate / other), peer, format_figure(other));
   };
   if (rate < limits::kFarBelowPeers * median) causes.add(Reason::far_below_peers, clause("median", median));
   if (rate < limits::kSlowVsPeers * best) causes.add(Reason::slow_vs_peers, clause("best", best));
 }
-
-std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) text.append(&part == parts.data() ? "" : separator).append(part);
-  return text;
-}
-
-std::string counted(double count, std::string_view noun) {
-  return fmt::format("{} {}{}", format_count(count), noun,
-                     count == 1            ? ""
-                     : noun.ends_with('s') ? "es"
-                                           : "s");
-}
-
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 }  // namespace servefit::qualify

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/node.h"
+#include "base/wording.h"
 
 namespace servefit::qualify {
 
@@ -91,11 +92,5 @@ std::string describe_xid(int code);
 /// Sets `rate` against those of all GPUs of its model, its own among them.
 void compare_with_peers(std::string_view what, double rate, std::vector<double> rates, std::string_view unit,
                         Causes& causes);
-
-std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
-/// "1 GPU", "3 GPUs".
-std::string counted(double count, std::string_view noun);
-/// "12.5%" for 0.125.
-std::string percent(double share);
 
 }  // namespace servefit::qualify

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "base/wording.h"
 
 namespace servefit::gate {
 namespace {
@@ -16,10 +17,6 @@ constexpr std::size_t kShortLogCount = 5;
 constexpr std::size_t kFullLogCount = 50;
 
 std::string loss_text(double loss) { return fmt::format("{:+.1f}%", 100 * std::expm1(loss)); }
-
-std::string counted(std::size_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", format_count(static_cast<double>(count)), thing, count == 1 ? "" : "s");
-}
 
 std::string median_text(const Row& row, Side side) {
   if (row.samples[side].empty()) return "-";

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "report/records.h"
 
 namespace servefit {
@@ -56,7 +57,7 @@ Node backend_json(const exec::DeviceInfo& device) {
 
 std::string backend_title(const exec::DeviceInfo& device) {
   if (device.compute_capability > 0) return device.name;
-  return fmt::format("{}, {} thread{}", device.name, device.processors, device.processors == 1 ? "" : "s");
+  return fmt::format("{}, {}", device.name, counted(device.processors, "thread"));
 }
 
 Node graph_run_json(const exec::GraphRun& run) {
@@ -94,8 +95,7 @@ Page graph_run_page(const exec::GraphRun& run) {
   Facts first;
   for (const exec::GraphRun::Output& output : run.outputs) {
     std::string values;
-    for (const double value : output.first_values)
-      values += (values.empty() ? "" : " ") + tensor_value(value);
+    for (const double value : output.first_values) add_part(values, " ", tensor_value(value));
     if (std::ssize(output.first_values) < output.spec.elements()) values += " ...";
     table.rows.push_back({output.name, describe(output.spec), tensor_value(output.least),
                           tensor_value(output.mean), tensor_value(output.most)});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "plan/margin.h"
 #include "plan/totals.h"
 #include "report/deployment.h"
@@ -68,7 +69,7 @@ std::string recommendation(const PlanRequest& request, std::span<const Planned> 
 
 // "2 nodes, 11.2 kW of GPU power, $40,400 a month".
 std::string describe_footprint(const PlanRequest& request, const FleetTotals& totals) {
-  std::string text = fmt::format("{} node{}", format_count(totals.nodes), totals.nodes == 1 ? "" : "s");
+  std::string text = counted(totals.nodes, "node");
   if (!request.whole_nodes && totals.nodes > totals.full_nodes)
     text += " with gaps (--whole-nodes counts them)";
   if (totals.kilowatts) text += fmt::format(", {} kW of GPU power", format_figure(*totals.kilowatts));
@@ -108,7 +109,7 @@ void add_winners(Page& page, const PlanRequest& request, const Plan& plan) {
   }
   const FleetTotals totals = totals_of(winners);
   const std::string down =
-      fmt::format("{} worker{}{} down", request.spare, request.spare == 1 ? "" : "s",
+      fmt::format("{}{} down", counted(request.spare, "worker"),
                   winners.size() + winners.front().fleet.pools.size() > 2 ? " of each pool" : "");
   if (const auto headroom = totals.headroom(); headroom && request.rate) {
     facts.rows.emplace_back("headroom",

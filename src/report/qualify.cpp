@@ -24,7 +24,7 @@ std::string gpu_label(const FinishedRun& run, const GpuRecord& gpu) {
 std::string reason_list(const qualify::Causes& causes) {
   std::vector<std::string> names;
   for (const qualify::Cause& cause : causes.all()) names.emplace_back(name_of(cause.reason));
-  return qualify::joined(names, " ");
+  return joined(names, " ");
 }
 
 Table gpu_status_table(const FinishedRun& run, bool full) {
@@ -148,11 +148,10 @@ void add_qualification_notes(const FinishedRun& run, bool full, Page& page) {
   for (std::size_t i = 0; i < run.record.gpus.size(); ++i) {
     std::map<std::string, std::vector<std::string>> by_reason;
     for (const auto& [type, reason] : run.record.gpus[i].skipped) by_reason[reason].push_back(type);
-    for (const auto& [reason, types] : by_reason)
-      note(fmt::format("Skipped {}: {}.", qualify::joined(types), reason));
+    for (const auto& [reason, types] : by_reason) note(fmt::format("Skipped {}: {}.", joined(types), reason));
     const qualify::Scores& scores = run.verdict.gpus[i].scores;
     if (scores.quality && !scores.left_out.empty())
-      note(fmt::format("The quality leaves out {}, for want of readings.", qualify::joined(scores.left_out)));
+      note(fmt::format("The quality leaves out {}, for want of readings.", joined(scores.left_out)));
   }
   for (std::string& text : notes) page.add(Paragraph{std::move(text), Paragraph::Tone::note});
   for (const std::string& warning : run.record.warnings) {
@@ -167,7 +166,7 @@ std::string capture_cell(const Node& value) {
   if (!value.is(Node::Kind::list)) return value.text();
   std::vector<std::string> items;
   for (const Node& item : value.items()) items.push_back(capture_cell(item));
-  return items.empty() ? "none" : qualify::joined(items, " ");
+  return items.empty() ? "none" : joined(items, " ");
 }
 
 const Node* listed_entries(const Node& result) {

@@ -109,7 +109,7 @@ std::optional<Node> sustained_device(const qualify::RunRecord& run, const Sustai
   if (known) add_catalogue_facts(*known, file);
   Node& notes = file.append("notes", Node::list());
   notes.push(fmt::format("Sustained: {} TOPS, and {} GB/s. Each is its peak here times the efficiency.",
-                         qualify::joined(sustained), format_figure(*bandwidth)));
+                         joined(sustained), format_figure(*bandwidth)));
   notes.push(known ? "The links, the vector peak and any price were not measured."
                    : "No links are known, so a worker has one device; add them to plan for more.");
   file.append("sources", "servefit qualify run " + run.run_id);

@@ -181,7 +181,7 @@ std::string junit_xml(const qualify::Fleet& fleet) {
                         passed   ? ""
                         : failed ? "failure"
                                  : "error",
-                        name_of(node.status), qualify::joined(node.findings, "\n"));
+                        name_of(node.status), joined(node.findings, "\n"));
   }
   for (const std::string& name : fleet.missing)
     cases += junit_case(name, "error", "MISSING", "There is no result from this node.");

@@ -4,6 +4,7 @@
 
 #include "base/csv.h"
 #include "base/text.h"
+#include "base/wording.h"
 
 namespace servefit {
 namespace {
@@ -41,7 +42,7 @@ void add_flattened(Node& row, const std::string& name, const Node& value) {
   } else if (!value.items().empty() && std::ranges::all_of(value.items(), is_scalar)) {
     std::string joined;
     for (const Node& item : value.items())
-      joined += (joined.empty() ? "" : " ") + (item.is(Node::Kind::null) ? "-" : item.text());
+      add_part(joined, " ", (item.is(Node::Kind::null) ? "-" : item.text()));
     row.set(name, joined);
   }
 }

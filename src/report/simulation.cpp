@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "report/deployment.h"
 #include "report/simulation_summary.h"
 #include "report/trace.h"
@@ -198,8 +199,8 @@ Node simulation_json(const Simulated& run) {
 Page simulation_page(const Simulated& run, bool full, bool timeline) {
   const SimResult& result = run.result;
   const Platform& platform = *run.fleet.pools.front().platform;
-  Page page{fmt::format("{} under {} on {} GPU{}", platform.model().name, name_of(platform.engine()),
-                        format_count(run.fleet.gpus()), run.fleet.gpus() == 1 ? "" : "s")};
+  Page page{fmt::format("{} under {} on {}", platform.model().name, name_of(platform.engine()),
+                        counted(run.fleet.gpus(), "GPU"))};
   if (run.fault) {
     page.add(Paragraph{"It does not fit: " + *run.fault, Paragraph::Tone::warning});
     return page;

@@ -3,19 +3,12 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 
 namespace servefit {
 namespace {
 
-std::string comma_list(const std::vector<std::string>& names) {
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
-  return text;
-}
-
 std::string row_count(std::size_t count) { return format_count(static_cast<double>(count)); }
-
-std::string error_percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 std::string_view trial_name(Trial trial) {
   return trial == Trial::fitted ? "fitted" : trial == Trial::interpolated ? "interpolated" : "borrowed";
@@ -47,7 +40,7 @@ Page tables_page(const TablesListing& listing) {
     if (std::exchange(device, c.device) != c.device) page.add(Heading{c.device});
     page.add(Paragraph{fmt::format("{} {}{}: {}", c.engine, c.version,
                                    c.is_default && !listing.folder.empty() ? " (default)" : "",
-                                   c.kernels.empty() ? "reuses other versions" : comma_list(c.kernels))});
+                                   c.kernels.empty() ? "reuses other versions" : joined(c.kernels))});
   }
   if (listing.coverage.empty())
     page.add(Paragraph{"None match. A device without curves borrows the nearest device's."});
@@ -66,7 +59,7 @@ Node tables_json(const FetchedTables& fetched) {
 Page tables_page(const FetchedTables& fetched) {
   Page page{"Kernel tables of aiconfigurator-core " + fetched.release};
   page.add(Facts{{{"Folder", fetched.folder.string()}, {"SHA-256", fetched.sha256}}});
-  page.add(Paragraph{"Devices: " + comma_list(fetched.systems)});
+  page.add(Paragraph{"Devices: " + joined(fetched.systems)});
   page.add(Paragraph{"Pass the folder as --tables to price from them.", Paragraph::Tone::note});
   return page;
 }
@@ -135,15 +128,15 @@ Node tables_json(const TablesFit& fit) {
 Page tables_page(const TablesFit& fit) {
   Page page{"Fitted curves"};
   if (!fit.files.empty())
-    page.add(Paragraph{
-        fmt::format("Wrote {} curves to {}.", row_count(fit.curves.size()), comma_list(fit.files))});
+    page.add(
+        Paragraph{fmt::format("Wrote {} curves to {}.", row_count(fit.curves.size()), joined(fit.files))});
   if (fit.errors.empty()) return page;
   page.add(Heading{"Error on rows that were left out"});
   Table table{{"Trial", "Kernels", "Rows", "Median", "p90", "Worst table", "Its median"}};
   for (const ErrorSummary& e : fit.errors) {
     table.rows.push_back({std::string(trial_name(e.trial)), e.kernels, row_count(e.rows),
-                          error_percent(e.median), error_percent(e.p90), table_title(e.worst),
-                          error_percent(e.worst_median)});
+                          format_percent(e.median), format_percent(e.p90), table_title(e.worst),
+                          format_percent(e.worst_median)});
   }
   page.add(std::move(table));
   return page;

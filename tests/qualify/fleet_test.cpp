@@ -104,10 +104,9 @@ TEST(QualifyFleet, ANodesNameStaysText) {
 }
 
 TEST(QualifyFleet, ExpandsListsAsSlurmWritesThem) {
-  EXPECT_EQ(qualify::joined(qualify::expand_nodes({"r[1-2]n[09-10],x y", "x"})),
-            "r1n09, r1n10, r2n09, r2n10, x, y");
+  EXPECT_EQ(joined(qualify::expand_nodes({"r[1-2]n[09-10],x y", "x"})), "r1n09, r1n10, r2n09, r2n10, x, y");
   const Scratch scratch;
-  EXPECT_EQ(qualify::joined(qualify::expand_nodes(
+  EXPECT_EQ(joined(qualify::expand_nodes(
                 {"@" + scratch.write("nodes", "\xEF\xBB\xBF# rack 1\r\nb[1,3]\r\n\r\na\r\n")})),
             "a, b1, b3");
   for (const char* bad : {"n[2-1]", "n[1", "n[a]", "../x", "$(x)", "", "n[1-999999]"})

@@ -70,7 +70,7 @@ void judge_weakest(const WeakestRate& weakest) {
   const bool far = share < limits::kFarBelowPeers;
   const std::string clause =
       fmt::format("{} rate of {} {} is {} of the fleet's median of {}", name, format_figure(value), unit,
-                  percent(share), format_figure(weakest.median));
+                  format_percent(share), format_figure(weakest.median));
   const bool named = gpu != nullptr && !node->setting.starts_with("cpu");
   mark_outlier(*node, far ? Status::failed : Status::ok,
                fmt::format("{} {}.", named ? fmt::format("GPU {}'s", gpu->inventory.index) : "Its", clause));

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <ctime>
 
 #include "base/csv.h"
 #include "base/error.h"
@@ -19,15 +18,8 @@ constexpr std::string_view kSamplesFile = "gpu-metrics.csv";
 
 }  // namespace
 
-std::string utc_text(const char* format) {
-  const std::time_t time = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), format, ::gmtime_r(&time, &parts))};
-}
-
 fs::path make_dated_folder(const fs::path& parent, std::string_view stem) {
-  const std::string name = fmt::format("{}-{}", stem, utc_text("%Y%m%d-%H%M%S"));
+  const std::string name = fmt::format("{}-{}", stem, utc_now("%Y%m%d-%H%M%S"));
   std::error_code error;
   fs::create_directories(parent, error);
   for (int attempt = 1; !error; ++attempt) {

@@ -5,9 +5,6 @@
 
 namespace servefit::qualify {
 
-/// Now, in UTC, as strftime formats it.
-std::string utc_text(const char* format);
-
 /// Makes `parent`/`stem`-YYYYMMDD-HHMMSS, with a number after it if that is taken. Throws InputError.
 fs::path make_dated_folder(const fs::path& parent, std::string_view stem);
 

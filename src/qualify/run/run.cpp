@@ -169,7 +169,7 @@ void run_qualification(const RunOptions& options, const Progress& progress,
                 .lock_clocks = options.lock_clocks};
   run.node =
       !options.node.empty() ? options.node : environment("SLURMD_NODENAME").value_or(run.host.hostname);
-  run.run_id = fmt::format("{}-{}-{}", utc_text("%Y%m%d-%H%M%S"), run.node, ::getpid());
+  run.run_id = fmt::format("{}-{}-{}", utc_now("%Y%m%d-%H%M%S"), run.node, ::getpid());
   if (is_clock_replaced())
     run.warnings.emplace_back("SERVEFIT_CLOCK replaces the clock, so no time here is real");
   if (options.backend == "cpu") {
@@ -183,7 +183,7 @@ void run_qualification(const RunOptions& options, const Progress& progress,
   for (std::size_t count = ramp ? 1 : run.gpus.size(); count <= run.gpus.size(); ++count) {
     RunRecord step = run;
     step.gpus.resize(count);
-    step.time = utc_text("%Y-%m-%dT%H:%M:%SZ");
+    step.time = utc_now();
     step.nccl_requested = options.nccl && count > 1;
     step.ramp_step = ramp ? static_cast<int>(count) : 0;
     step.ramp_steps = ramp ? static_cast<int>(run.gpus.size()) : 0;
