@@ -6,8 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/intake.h"
-
 namespace servefit::gate {
 
 /// A POSIX extended regular expression, with \d, \s, \w and \b. It matches within a line.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include "base/intake.h"
 #include "base/text.h"
 #include "base/wording.h"
 #include "gate/pattern.h"

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/intake.h"
 #include "base/text.h"
 #include "base/wording.h"
 #include "gate/placeholders.h"
