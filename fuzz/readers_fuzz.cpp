@@ -3,7 +3,9 @@
 #include <fstream>
 #include <map>
 
+#include "api/plan.h"
 #include "api/run.h"
+#include "api/scenario_file.h"
 #include "base/document.h"
 #include "base/error.h"
 #include "calibrate/measurement.h"
@@ -13,6 +15,7 @@
 #include "results/number_array.h"
 #include "tables/parquet.h"
 #include "tables/table_file.h"
+#include "words.h"
 
 namespace servefit {
 namespace {
@@ -24,6 +27,8 @@ Reader command_on(const char* name, const char* flag) {
     const Finished finished = run_by_name(name, {{flag, {file.string()}}}, {});
     parse_json(finished.printed(OutputForm::json), "output");
     finished.printed(OutputForm::text);
+    finished.printed(OutputForm::csv);
+    finished.printed(OutputForm::markdown);
   };
 }
 
@@ -43,12 +48,28 @@ void read_curves(const fs::path& file) {
   for (const StoredCurve& curve : index_curves(text, "input")) curve.parse();
 }
 
+// The scenarios are not run: they could write anywhere.
+void read_scenarios(const fs::path& file) {
+  static const Command plan = plan_command();
+  const Invocation call = plan.prepare();
+  const ScenarioFile read = read_scenario_file(file, call.flags, call.flags, {});
+  set_flags(call.flags, read.shared);
+  if (!read.scenarios.empty()) set_flags(call.flags, read.scenarios.back().settings);
+}
+
+// A fleet reads with a quicker parser than a single run does.
+void read_qualification(const fs::path& file) {
+  command_on("qualify fleet", "folders")(file.parent_path());
+  command_on("gate read", "file")(file);
+}
+
 // For each target, the name that its input gets, and its reader.
 const std::map<std::string, std::pair<const char*, Reader>> kTargets = {
     {"array", {"input", read_number_array}},
     {"calibration", {"input.yaml", load_calibration}},
     {"capture", {"input", command_on("qualify read", "file")}},
     {"curves", {"input", read_curves}},
+    {"deployment", {"input.json", command_on("estimate", "deployment")}},
     {"device", {"input.yaml", command_on("devices", "names")}},
     {"gate", {"input.yaml", [](const fs::path& file) { gate::read_config(file, {}); }}},
     {"graph", {"input.json", [](const fs::path& file) { exec::parse_graph(read_document(file)); }}},
@@ -56,15 +77,22 @@ const std::map<std::string, std::pair<const char*, Reader>> kTargets = {
     {"parquet",
      {"input",
       [](const fs::path& file) { check_whole(parse_parquet(read_bytes(file, kMaxDocumentSize), "input")); }}},
+    {"qualification", {"result.json", read_qualification}},
     {"results", {"input", command_on("gate read", "file")}},
     {"runs",
      {"input", [](const fs::path& file) { parse_measurements(text_of(file), "input", BadRows::keep); }}},
+    {"scenario", {"input.yaml", read_scenarios}},
     {"table", {"input.txt", [](const fs::path& file) { check_whole(read_table_file(file)); }}},
     {"trace", {"input", command_on("trace", "file")}},
+    {"words", {"input", read_words}},
 };
 
 }  // namespace
 }  // namespace servefit
+
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  return setenv("HF_HUB_OFFLINE", "1", 1);  // an input may name a model
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const auto& target = servefit::kTargets.at(std::getenv("SERVEFIT_FUZZ"));

@@ -1,0 +1,81 @@
+#include "words.h"
+
+#include <cstdlib>
+#include <map>
+
+#include "api/settings.h"
+#include "base/document.h"
+#include "base/error.h"
+#include "gate/pattern.h"
+#include "gate/placeholders.h"
+#include "qualify/fleet/node_list.h"
+#include "qualify/run/host.h"
+#include "tables/package_index.h"
+#include "workload/timestamp.h"
+
+namespace servefit {
+namespace {
+
+void read_index_page(const std::string& text) {
+  try {
+    choose_wheel(text, "https://index.invalid/simple/project/", "");
+  } catch (const Unavailable&) {
+    return;
+  }
+}
+
+void read_pip_configuration(const std::string& text) {
+  static const fs::path file = fs::temp_directory_path() / "pip.conf";
+  write_file(file, text);
+  setenv("PIP_CONFIG_FILE", file.c_str(), 1);
+  read_pip_settings();
+}
+
+// What is written must read back the same.
+void round_trip(const std::string& text) {
+  const Node document = Node::map({{"text", decode_text(text)}});
+  const std::string json = to_json_text(document);
+  if (to_json_text(parse_json(json, "output")) != json) std::abort();
+  if (to_json_text(parse_yaml(to_yaml_text(document), "output")) != json) std::abort();
+}
+
+const std::map<std::string, std::function<void(const std::string&)>> kParsers = {
+    {"host", [](const std::string& text) { qualify::parse_host(text, text); }},
+    {"index", read_index_page},
+    {"load", [](const std::string& text) { qualify::HostWatch().add(text); }},
+    {"node list", [](const std::string& text) { qualify::expand_nodes({" " + text}); }},
+    {"output", gate::plain_output},
+    {"pip", read_pip_configuration},
+    {"placeholders",
+     [](const std::string& text) {
+       gate::fill_in(text, {{"name", "value"}}, true);
+     }},
+    {"round trip", round_trip},
+    {"timestamp", parse_timestamp},
+};
+
+}  // namespace
+
+void read_words(const fs::path& file) {
+  const std::string input = read_bytes(file, kMaxDocumentSize);
+  const std::string name = input.substr(0, input.find('\n'));
+  const std::string text = input.substr(std::min(name.size() + 1, input.size()));
+  if (const auto parser = kParsers.find(name); parser != kParsers.end()) return parser->second(text);
+
+  static const std::vector<Command> all = commands();
+  static const auto owners = [] {
+    std::multimap<std::string, const Command*> found;
+    for (const Command& command : all) {
+      const Invocation call = command.prepare();
+      for (const Flag& flag : call.flags.all()) found.emplace(flag.name, &command);
+    }
+    return found;
+  }();
+  if (!owners.contains(name)) return;
+  const auto owner =
+      std::next(owners.lower_bound(name), static_cast<std::ptrdiff_t>(text.size() % owners.count(name)));
+  const Invocation call = owner->second->prepare();
+  find_flag(call.flags, name)->set(text);
+}
+
+}  // namespace servefit
