@@ -1,4 +1,5 @@
 // Feeds the reader that $SERVEFIT_FUZZ names. Any bytes must give an InputError, or a result that prints.
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <map>
@@ -73,7 +74,7 @@ const std::map<std::string, std::pair<const char*, Reader>> kTargets = {
     {"device", {"input.yaml", command_on("devices", "names")}},
     {"gate", {"input.yaml", [](const fs::path& file) { gate::read_config(file, {}); }}},
     {"graph", {"input.json", [](const fs::path& file) { exec::parse_graph(read_document(file)); }}},
-    {"model", {"config.json", command_on("model", "name")}},
+    {"model", {"config.json", command_on("model", "model")}},
     {"parquet",
      {"input",
       [](const fs::path& file) { check_whole(parse_parquet(read_bytes(file, kMaxDocumentSize), "input")); }}},
@@ -100,6 +101,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   std::ofstream(file, std::ios::binary).write(data, static_cast<std::streamsize>(size));
   try {
     target.second(file);
+    static const int said = std::fputs("Accepted an input\n", stderr);  // fuzz/run looks for this
+    (void)said;
   } catch (const servefit::InputError&) {
     return 0;
   }
