@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "api/plan.h"
 #include "api/run.h"
@@ -49,6 +50,32 @@ void read_curves(const fs::path& file) {
   for (const StoredCurve& curve : index_curves(text, "input")) curve.parse();
 }
 
+// Numbers are doubles here, so the library's whole numbers are rounded likewise.
+nlohmann::json library_json(const std::string& text) {
+  const auto round = [](int /*depth*/, nlohmann::json::parse_event_t /*event*/, nlohmann::json& value) {
+    if (value.is_number()) value = value.get<double>();
+    return true;
+  };
+  return nlohmann::json::parse(text, round, false);
+}
+
+// Strict JSON must read as nlohmann reads it, unless it is refused for its depth or a repeated key.
+void compare_json(const fs::path& file) {
+  const std::string text = read_bytes(file, kMaxDocumentSize);
+  // That library stops at a zero byte and passes over a byte-order mark.
+  if (text.find('\0') != std::string::npos || text.starts_with('\xEF') || !nlohmann::json::accept(text)) {
+    parse_json(text, "input");
+    return;
+  }
+  try {
+    const std::string ours = to_json_text(parse_json(text, "input"));
+    if (library_json(ours) != library_json(text)) std::abort();
+  } catch (const InputError& error) {
+    const std::string_view cause = error.what();
+    if (cause.find("twice") == cause.npos && cause.find("deep") == cause.npos) std::abort();
+  }
+}
+
 // The scenarios are not run: they could write anywhere.
 void read_scenarios(const fs::path& file) {
   static const Command plan = plan_command();
@@ -58,7 +85,6 @@ void read_scenarios(const fs::path& file) {
   if (!read.scenarios.empty()) set_flags(call.flags, read.scenarios.back().settings);
 }
 
-// A fleet reads with a quicker parser than a single run does.
 void read_qualification(const fs::path& file) {
   command_on("qualify fleet", "folders")(file.parent_path());
   command_on("gate read", "file")(file);
@@ -74,6 +100,7 @@ const std::map<std::string, std::pair<const char*, Reader>> kTargets = {
     {"device", {"input.yaml", command_on("devices", "names")}},
     {"gate", {"input.yaml", [](const fs::path& file) { gate::read_config(file, {}); }}},
     {"graph", {"input.json", [](const fs::path& file) { exec::parse_graph(read_document(file)); }}},
+    {"json", {"input", compare_json}},
     {"model", {"config.json", command_on("model", "model")}},
     {"parquet",
      {"input",

@@ -4,14 +4,14 @@
 #include <map>
 
 #include "api/settings.h"
+#include "base/dates.h"
 #include "base/document.h"
 #include "base/error.h"
-#include "gate/pattern.h"
+#include "base/intake.h"
 #include "gate/placeholders.h"
 #include "qualify/fleet/node_list.h"
 #include "qualify/run/host.h"
 #include "tables/package_index.h"
-#include "workload/timestamp.h"
 
 namespace servefit {
 namespace {
@@ -44,14 +44,15 @@ const std::map<std::string, std::function<void(const std::string&)>> kParsers = 
     {"index", read_index_page},
     {"load", [](const std::string& text) { qualify::HostWatch().add(text); }},
     {"node list", [](const std::string& text) { qualify::expand_nodes({" " + text}); }},
-    {"output", gate::plain_output},
+    {"output", plain_output},
     {"pip", read_pip_configuration},
     {"placeholders",
      [](const std::string& text) {
        gate::fill_in(text, {{"name", "value"}}, true);
      }},
     {"round trip", round_trip},
-    {"timestamp", parse_timestamp},
+    {"date", [](const std::string& text) { parse_date(text, day_order_shown(text)); }},
+    {"timestamp", [](const std::string& text) { parse_timestamp(text, day_order_shown(text)); }},
 };
 
 }  // namespace
