@@ -200,6 +200,12 @@ void Recorder::add_timeline() {
 SimResult Recorder::finish() {
   result_.stopped = result_.completed + result_.rejected < size_;
   result_.stability = stability();
+  // A request with one output token has no TPOT, so that percentile is over fewer requests.
+  const auto with_tpot = static_cast<double>(measured_ - ttft_.count + tpot_.count);
+  if (tpot_.limit && tpot_.misses > 0 &&
+      static_cast<double>(tpot_.misses) > (100 - options_.percentile) / 100 * (with_tpot - 1) + 1e-9) {
+    missed_ = true;
+  }
   result_.holds = !missed_ && result_.stability != Stability::overloaded;
   result_.ttft_s = spread(ttft_);
   result_.tpot_s = spread(tpot_);

@@ -124,6 +124,19 @@ TEST(Limits, ARunStopsOnlyIfItsLimitIsMissed) {
   EXPECT_LT(limited(ttft.p50).requests, 1000);
 }
 
+TEST(Limits, RequestsWithoutATpotDoNotExcuseSlowOnes) {
+  // One TPOT in two misses the limit, although only one request in a hundred does.
+  std::string rows = "0,10,20\n10,30000,20\n";
+  for (int i = 2; i < 100; ++i) rows += std::to_string(10 * i) + ",10,1\n";
+  const Fleet fleet{{pool_of(kDense, Engine::vllm, {})}};
+  const Spread tpot = simulate(fleet, recorded(rows)).tpot_s;
+  const auto holds = [&](double limit) {
+    return simulate(fleet, recorded(rows), {.tpot_limit = Seconds{limit}, .percentile = 90}).holds;
+  };
+  EXPECT_FALSE(holds(tpot.p50));
+  EXPECT_TRUE(holds(tpot.max));
+}
+
 TEST(Limits, AScaledTraceIsRepeatedUntilItsStateIsPlain) {
   const Fleet fleet{{pool_of(kDense, Engine::vllm, {.batch = 1})}};
   Workload workload = recorded("0,500,20\n100,500,20\n100,500,20\n100,500,20\n");
