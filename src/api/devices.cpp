@@ -1,5 +1,6 @@
 #include "api/devices.h"
 
+#include "base/files.h"
 #include "device/catalogue.h"
 #include "report/devices.h"
 
@@ -13,9 +14,18 @@ std::vector<Device> list_devices(const DevicesOptions& options) {
   return devices;
 }
 
+Flag& bind_device_list(Flags& flags, std::string name, std::vector<std::string>& devices, std::string help) {
+  Flag& flag = flags.custom(std::move(name), "NAME", std::move(help), [&devices](const std::string& given) {
+    if (std::error_code absent; fs::exists(given, absent)) return devices.push_back(given);
+    for (const std::string_view one : split(given, ',')) devices.emplace_back(trim(one));
+  });
+  flag.takes = Flag::Takes::many;
+  return flag;
+}
+
 Command devices_command() {
   const auto bind = [](Flags& flags, DevicesOptions& options) {
-    flags.texts("names", "NAME", options.names, "Catalogue names or device files (default: every device)")
+    bind_device_list(flags, "names", options.names, "Catalogue names or device files (default: every device)")
         .positional = true;
   };
   const auto run = [](const DevicesOptions& options, const Progress& /*progress*/) {
@@ -26,7 +36,7 @@ Command devices_command() {
   };
   return {"devices",
           "List accelerators with their memory, compute, bandwidth and links",
-          {"servefit devices", "servefit devices H100 H200 my_card.yaml"},
+          {"servefit devices", "servefit devices H100 H200 examples/card.yaml"},
           invocation<DevicesOptions>(bind, run)};
 }
 

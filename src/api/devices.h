@@ -11,6 +11,9 @@ struct DevicesOptions {
 
 std::vector<Device> list_devices(const DevicesOptions& options);
 
+/// Binds a flag of several devices, with spaces or commas between them.
+Flag& bind_device_list(Flags& flags, std::string name, std::vector<std::string>& devices, std::string help);
+
 Command devices_command();
 
 }  // namespace servefit

@@ -104,7 +104,7 @@ LaunchFile deployment_file(const Deployment& deployment) {
 std::vector<std::string> write_launch_files(const LaunchOptions& options, const Deployment& deployment) {
   std::vector<std::string> notes;
   const Platform& platform = deployment.platform();
-  Launch launch = prepare_launch(deployment, choose_weights(options, platform, notes));
+  Launch launch = prepare_launch(deployment, choose_weights(options, platform, notes), options.basis);
   const std::string_view version = release_of(platform.engine()).version;
   if (const Node* asked = platform.origin().settings.find("engine-version");
       asked != nullptr && asked->text() != version)
@@ -127,6 +127,10 @@ void bind_launch_flags(Flags& flags, LaunchOptions& options) {
               })
       .writes = true;
   flags.text("launch-model", "NAME", options.checkpoint, "The Hub id or folder that the launch files load");
+}
+
+bool is_about_launch_files(std::string_view warning) {
+  return warning.starts_with("--launch: ") || warning.starts_with("wrote launch files ");
 }
 
 void write_launch(const LaunchOptions& options, const Deployment* deployment,

@@ -1,5 +1,6 @@
 #include "api/plan.h"
 
+#include "api/devices.h"
 #include "base/error.h"
 #include "report/plan.h"
 
@@ -54,7 +55,7 @@ void bind_demand(Flags& flags, PlanOptions& options) {
 void bind_plan(Flags& flags, PlanOptions& options) {
   bind_platform_flags(flags, options.platform);
   bind_engines(flags, options.engines);
-  flags.texts("device", "NAME", options.devices, "Catalogue names or device files; several are compared");
+  bind_device_list(flags, "device", options.devices, "Catalogue names or device files; several are compared");
   bind_demand(flags, options);
   flags.custom("gpus", "N",
                "The GPU budget, or an owned fleet: h100_sxm=40,h200_sxm=16 (default: rank per GPU)",
@@ -64,7 +65,7 @@ void bind_plan(Flags& flags, PlanOptions& options) {
                "Pack workers into nodes, and pay for every GPU of a node");
   flags.latency("ttft", options.limits.ttft, "Limit on the time to the first token");
   flags.latency("tpot", options.limits.tpot, "Limit on the time per output token");
-  flags.latency("e2e", options.limits.e2e, "Limit on a request's whole time");
+  flags.latency("e2e", options.limits.e2e, "Limit on the end-to-end time");
   flags.toggle("margin", options.margin,
                "Hold the rate and the limits at the pessimistic end of the 80% interval");
   flags.custom(
@@ -93,6 +94,20 @@ void launch_winners(const LaunchOptions& options, const Plan& plan, std::vector<
   }
 }
 
+// Tables and curves go by the device's name. Under another name they would be passed over unnoticed.
+void warn_of_unused_measurements(const Plan& plan, std::vector<std::string>& warnings) {
+  for (const Planned& winner : plan.winners()) {
+    for (const Worker& pool : winner.fleet.pools) {
+      const std::string& name = pool.platform->device().name;
+      for (const std::string& note : pool.platform->pricer().notes()) {
+        const bool unused = note.ends_with(" has no tables for " + name + ".") ||
+                            note.ends_with(" has no curves for " + name + ".");
+        if (unused && std::ranges::count(warnings, note) == 0) warnings.push_back(note);
+      }
+    }
+  }
+}
+
 Outcome run_plan(const PlanOptions& options, const Progress& progress) {
   Outcome outcome;
   const auto report = std::make_shared<PlanReport>(
@@ -103,7 +118,10 @@ Outcome run_plan(const PlanOptions& options, const Progress& progress) {
   outcome.status = report->plan.winners().empty() ? 1 : 0;
   if (outcome.status != 0)
     outcome.warnings.push_back("no deployment meets the limits. " + report->plan.advice);
-  launch_winners(options.launch, report->plan, outcome.warnings);
+  warn_of_unused_measurements(report->plan, outcome.warnings);
+  LaunchOptions launch = options.launch;
+  if (watched.demand) launch.basis = {.routing = watched.demand->routing, .simulated = true};
+  launch_winners(launch, report->plan, outcome.warnings);
   outcome.json = [report] { return to_json(*report); };
   outcome.records = [report] { return plan_records(to_json(*report)); };
   outcome.page = [report](bool full) { return plan_page(*report, full); };
@@ -119,8 +137,8 @@ Command plan_command() {
            "--osl 500 --ttft 300 --tpot 10",
            "servefit plan --model Llama-3.1-70B --device h100_sxm h200_sxm b200_sxm --rank cost --isl 1024 "
            "--osl 1024 --tpot 30",
-           "servefit plan --model Llama-3.1-70B --device h100_sxm h200_sxm --trace requests.csv --rate 50 "
-           "--ttft 2s --tpot 50 --percentile 99 --spare 1 --rank cost"},
+           "servefit plan --model Llama-3.1-70B --device h100_sxm h200_sxm --trace examples/requests.csv "
+           "--ttft 5s --tpot 50 --percentile 99 --spare 1 --rank cost"},
           invocation<PlanOptions>(bind_plan, run_plan)};
 }
 

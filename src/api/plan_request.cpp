@@ -80,7 +80,7 @@ void check_spaces(const PlanRequest& request) {
   if ((request.both.platforms.empty() && mode == PlanMode::both) ||
       (request.prefill.platforms.empty() && mode != PlanMode::decode) ||
       (request.decode.platforms.empty() && mode != PlanMode::prefill)) {
-    throw InputError("--device is missing; `servefit devices` lists them");
+    throw InputError("--device is required; `servefit devices` lists them");
   }
   for (const RoleSpace* space : {&request.both, &request.prefill, &request.decode}) {
     for (const auto& platform : space->platforms) {
@@ -101,10 +101,7 @@ void check_spaces(const PlanRequest& request) {
 }
 
 void load_spaces(const PlanOptions& options, PlanRequest& request) {
-  std::vector<std::string> shared;
-  for (const std::string& given : options.devices) {
-    for (const std::string_view name : split(given, ',')) shared.emplace_back(trim(name));
-  }
+  std::vector<std::string> shared = options.devices;
   for (const auto& [name, gpus] : options.owned) shared.push_back(name);
   const PoolFlags& pools = options.pools;
   std::vector<std::string> names = shared;

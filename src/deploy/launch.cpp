@@ -92,6 +92,11 @@ void note_departures(Launch& launch) {
                       describe(pool.layout), gpus_per_node(pool), nodes_per_worker(pool)));
     }
   }
+  if (launch.routed() && launch.basis.routing == Routing::prefix_aware) {
+    add_note(launch, fmt::format("{} by load alone, so expect fewer cache hits than planned there",
+                                 router_package(launch).empty() ? "router.sh and dynamo.yaml route"
+                                                                : "dynamo.yaml routes"));
+  }
   if (launch.mixes_devices()) {
     add_note(
         launch,
@@ -120,9 +125,9 @@ std::string file_header(const Launch& launch) {
 
 std::string script_header(const Launch& launch) { return "#!/usr/bin/env bash\n" + file_header(launch); }
 
-Launch prepare_launch(Deployment deployment, Weights weights) {
+Launch prepare_launch(Deployment deployment, Weights weights, LaunchBasis basis) {
   check_launchable(deployment);
-  Launch launch{std::move(deployment), std::move(weights)};
+  Launch launch{std::move(deployment), std::move(weights), basis};
   const std::string names = launch.served_name() + launch.weights.location;
   const bool breaks = std::ranges::any_of(std::array{"\u0085", "\u2028", "\u2029"}, [&](const char* mark) {
     return names.find(mark) != std::string::npos;

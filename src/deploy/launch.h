@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "serving/deployment.h"
+#include "sim/router.h"
 
 namespace servefit {
 
@@ -18,6 +19,12 @@ struct Weights {
   std::string location;          ///< a Hub id or an absolute path; empty if the user has yet to supply one
   bool quantise = false;         ///< it has 16 bits, and the engine turns it into fp8 while loading
   Dtype kv_cache = Dtype::bf16;  ///< what it declares
+};
+
+/// What the plan assumed. Figures on means assume an even load, which taking turns gives.
+struct LaunchBasis {
+  Routing routing = Routing::round_robin;
+  bool simulated = false;  ///< the figures are those of drawn or recorded traffic
 };
 
 /// Where one worker runs: on `nodes` nodes from `first_node`, and on each of them from `first_gpu`.
@@ -34,6 +41,7 @@ struct Placement {
 struct Launch {
   Deployment deployment;  ///< with the maximum length that the files state
   Weights weights;
+  LaunchBasis basis;
   std::vector<Placement> workers;  ///< in the order of the pools
   std::vector<int> node_gpus;      ///< GPUs in use on each node
   std::vector<std::string> notes;  ///< where the files depart from the plan, or need the user's hand
@@ -50,7 +58,7 @@ struct Launch {
 };
 
 /// Checks that the engine can run the deployment, and places its workers. Throws InputError if it cannot.
-Launch prepare_launch(Deployment deployment, Weights weights);
+Launch prepare_launch(Deployment deployment, Weights weights, LaunchBasis basis = {});
 
 struct LaunchFile {
   std::string name;

@@ -268,7 +268,8 @@ std::string dynamo_manifest(const Launch& launch, const std::vector<LaunchFile>&
   const std::string name = resource_name(launch);
   const std::string image = fmt::format("{}:{}", release_of(launch.engine()).dynamo_image, kDynamoVersion);
   Pod frontend(image, nodes_of({"python3", "-m", "dynamo.frontend"}),
-               nodes_of({"--http-port", std::to_string(kServicePort), "--router-mode", "round-robin"}));
+               nodes_of({"--http-port", std::to_string(kServicePort), "--router-mode",
+                         launch.basis.routing == Routing::round_robin ? "round-robin" : "least-loaded"}));
   frontend.reach_weights(launch);
   Node components = nodes_of({dynamo_component("frontend", 1, frontend)});
   for (const Worker& pool : launch.pools()) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "deploy/files.h"
 
 namespace servefit {
@@ -13,8 +14,8 @@ std::string pool_lines(const Launch& launch, const Worker& pool) {
   const Platform& platform = *pool.platform;
   const Precision& bulk = platform.traits().bulk;
   const int draft = platform.speculation().draft;
-  return indented(fmt::format("{}: {} x {} on {}, {} GPUs", pool_name(pool), pool.count,
-                              describe(pool.layout), quote(platform.device().name), pool.gpus())) +
+  return indented(fmt::format("{}: {} x {} on {}, {}", pool_name(pool), pool.count, describe(pool.layout),
+                              quote(platform.device().name), counted(pool.gpus(), "GPU"))) +
          indented(fmt::format(
              "  batch {} and {} tokens a step on each attention rank; longer prompts go in chunks",
              pool.batch, pool.step_tokens)) +
@@ -34,12 +35,18 @@ std::string plan_lines(const Launch& launch) {
   const Steady& steady = deployment.steady;
   std::string text = indented("model: " + launch.served_name());
   for (const Worker& pool : launch.pools()) text += pool_lines(launch, pool);
+  if (launch.routed()) text += indented(fmt::format("routing: {}", name_of(launch.basis.routing)));
   return text +
          indented(fmt::format("load: {} clients, {} tokens in ({} cached), {} out",
                               format_count(steady.concurrency), traffic.isl, traffic.prefix, traffic.osl)) +
          indented(fmt::format("expected: {} requests/s, TTFT {}{}", format_figure(steady.requests_per_s),
                               format_time(steady.ttft),
-                              deployment.decodes() ? ", TPOT " + format_time(steady.tpot) : ""));
+                              deployment.decodes() ? ", TPOT " + format_time(steady.tpot) : "")) +
+         (launch.basis.simulated
+              ? "\nThese are means over the simulated traffic. `benchmark.sh` sends requests of the mean "
+                "lengths "
+                "at an\neven load, which serves to calibrate but does not test the percentiles.\n"
+              : "");
 }
 
 std::string start_table(const Launch& launch, const std::vector<LaunchFile>& files) {

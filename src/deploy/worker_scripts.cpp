@@ -61,7 +61,7 @@ fi
 constexpr std::string_view kRouterCommand = R"sh(exec python3 -m @module@.launch_router \
   --host "${BIND:-0.0.0.0}" \
   --port "${PORT:-8000}" \
-  --policy round_robin \
+  --policy @policy@ \
   --worker-startup-timeout-secs 3600 \
   @workers@
 )sh";
@@ -77,11 +77,11 @@ hostname: "${BIND:-0.0.0.0}"
 port: ${PORT:-8000}
 context_servers:
   num_instances: @prefills@
-  urls:
+@router@  urls:
 $(printf '    - "%s"\n' "${@:1:@prefills@}")
 generation_servers:
   num_instances: @decodes@
-  urls:
+@router@  urls:
 $(printf '    - "%s"\n' "${@:@first_decode@}")
 YAML
 exec trtllm-serve disaggregated --config "$config" --server_start_timeout 3600 --request_timeout 1800
@@ -148,20 +148,34 @@ std::string model_lines(const Launch& launch) {
   return fmt::format("model={}\nmodel=${{MODEL:-$model}}", shell_word(location));
 }
 
+// Neither router has a plain least-loaded policy. Their cache_aware one takes the shortest queue whenever the
+// loads differ by more than both thresholds, and otherwise the longest prefix if it is a large enough share.
+std::string router_policy(Routing routing) {
+  if (routing == Routing::round_robin) return "round_robin";
+  return routing == Routing::least_loaded
+             ? "cache_aware --cache-threshold 1 --balance-abs-threshold 0 --balance-rel-threshold 1"
+             : "cache_aware --cache-threshold 0.25 --balance-abs-threshold 8 --balance-rel-threshold 1.5";
+}
+
 std::string router_body(const Launch& launch) {
   const bool sglang = launch.engine() == Engine::sglang;
   const std::string module = sglang ? "sglang_router" : "vllm_router";
+  const std::string policy = router_policy(launch.basis.routing);
+  const bool by_load = launch.basis.routing != Routing::round_robin;
   if (launch.pools().size() == 1)
-    return fill(kRouterCommand, {{"module", module}, {"workers", R"(--worker-urls "${@/#/http://}")"}});
+    return fill(kRouterCommand,
+                {{"module", module}, {"policy", policy}, {"workers", R"(--worker-urls "${@/#/http://}")"}});
   const int prefills = launch.pools().front().count;
   const std::string pools = fill(launch.engine() == Engine::trtllm ? kTrtllmRouter : kTwoPools,
                                  {{"prefills", std::to_string(prefills)},
                                   {"decodes", std::to_string(launch.pools().back().count)},
+                                  {"router", by_load ? "  router: {type: load_balancing}\n" : ""},
                                   {"first_decode", std::to_string(prefills + 1)},
                                   {"bootstrap", sglang ? " $((${worker##*:} + 900))" : ""}});
   if (launch.engine() == Engine::trtllm) return pools;
   const std::string mode = sglang ? "--pd-disaggregation" : "--vllm-pd-disaggregation";
-  return pools + fill(kRouterCommand, {{"module", module}, {"workers", mode + R"( "${workers[@]}")"}});
+  return pools + fill(kRouterCommand,
+                      {{"module", module}, {"policy", policy}, {"workers", mode + R"( "${workers[@]}")"}});
 }
 
 }  // namespace

@@ -32,8 +32,8 @@ programs:
     package: vllm-router==0.1.17
     files: [vllm_router/router_args.py]
     flags: [--host, --port, --policy, --worker-startup-timeout-secs, --worker-urls, --vllm-pd-disaggregation,
-            --prefill, --decode]
-    values: [round_robin]
+            --prefill, --decode, --cache-threshold, --balance-abs-threshold, --balance-rel-threshold]
+    values: [round_robin, cache_aware]
   python3 -m sglang.launch_server:
     package: sglang==0.5.21
     files: [sglang/srt/arg_groups/fields/*.py, sglang/srt/arg_groups/choices.py,
@@ -51,8 +51,8 @@ programs:
     package: sglang-router==0.3.2
     files: [sglang_router/router_args.py]
     flags: [--host, --port, --policy, --worker-startup-timeout-secs, --worker-urls, --pd-disaggregation, --prefill,
-            --decode]
-    values: [round_robin]
+            --decode, --cache-threshold, --balance-abs-threshold, --balance-rel-threshold]
+    values: [round_robin, cache_aware]
   trtllm-serve serve:
     repository: TensorRT-LLM  # the command's contract at 081a86b2, the list of keys at 00043967
     files: [tests/unittest/api_stability/references/trtllm_serve_cli.yaml,
@@ -66,15 +66,17 @@ programs:
            cache_transceiver_config.backend, cache_transceiver_config.max_tokens_in_buffer]
     values: [auto, fp8, bfloat16, float16, GUARANTEED_NO_EVICT, MTP, DEFAULT]
   trtllm-serve disaggregated:
-    repository: TensorRT-LLM  # disagg_utils.py at 0228a712
-    files: [tests/unittest/api_stability/references/trtllm_serve_cli.yaml, tensorrt_llm/llmapi/disagg_utils.py]
+    repository: TensorRT-LLM  # disagg_utils.py at 0228a712, and the router's type from a test's file at 1137b814
+    files: [tests/unittest/api_stability/references/trtllm_serve_cli.yaml, tensorrt_llm/llmapi/disagg_utils.py,
+            tensorrt_llm/serve/router.py]
     flags: [--config, --server_start_timeout, --request_timeout]
-    keys: [hostname, port, context_servers, generation_servers, num_instances, urls]
+    keys: [hostname, port, context_servers, generation_servers, num_instances, urls, router, type]
+    values: [load_balancing]
   python3 -m dynamo.frontend:
     package: ai-dynamo==1.6.1
     files: [dynamo/frontend/frontend_args.py, dynamo/common/configuration/**/*.py]
     flags: [--http-port, --router-mode]
-    values: [round-robin]
+    values: [round-robin, least-loaded]
   python3 -m dynamo.vllm:
     package: ai-dynamo==1.6.1
     also: vllm serve

@@ -138,6 +138,26 @@ int gpu_limit(const Node& container) {
   return resources == nullptr ? 0 : static_cast<int>(resources->at("limits").fields().at(0).number());
 }
 
+TEST(LaunchRouting, IsThatOfThePlansSimulation) {
+  const FakeCluster cluster;
+  const auto router = [&](const std::string& flags) {
+    const Ran ran = cluster.launch(
+        "plan --model Qwen3-8B --device h100_sxm --isl 500 --osl 50 --rate 2 --ttft 2s --tp 1 --pp 1 " +
+        flags);
+    EXPECT_EQ(ran.status, 0) << ran.err;
+    Process started = cluster.start("./router.sh a:1 b:2");
+    expect_checked_names(started);
+    return started;
+  };
+  const std::string simulated = "--percentile 99 --requests 200 --workers ";
+  EXPECT_EQ(router("--mode agg --workers 2").value("--policy"), "round_robin");
+  EXPECT_EQ(router(simulated + "2 --mode agg --routing round-robin").value("--policy"), "round_robin");
+  for (const char* engine : {"vllm", "sglang"})
+    EXPECT_EQ(router(simulated + "2 --mode agg --engine " + engine).value("--balance-abs-threshold"), "0");
+  EXPECT_TRUE(contains(cluster.read("dynamo.yaml"), "least-loaded"));
+  EXPECT_TRUE(contains(router(simulated + "1 --mode disagg --engine trtllm").config, "load_balancing"));
+}
+
 int dynamo_gpus(const std::string& manifest) {
   const Node graph = yaml_documents(manifest).back();
   const Node& known = checked_names().at("dynamo");
