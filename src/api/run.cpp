@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "api/launch.h"
 #include "api/scenarios.h"
 #include "base/document.h"
 #include "base/error.h"
@@ -89,20 +90,23 @@ Page page_of(const Outcome& outcome, bool full) {
   return outcome.page(full);
 }
 
-// A page that is passed on must carry what standard error said. Warnings go below its opening.
+// A page that is passed on must carry what standard error said. Warnings go below its opening, except
+// those about the launch files, which its reader does not have.
 Page page_to_share(const Finished& run, bool full) {
   Page page = page_of(run.outcome, full);
-  const auto says = [&](const std::string& warning) {
-    return std::ranges::any_of(page.blocks, [&](const Block& block) {
-      const auto* paragraph = std::get_if<Paragraph>(&block);
-      return paragraph != nullptr && lower(paragraph->text).find(lower(warning)) != std::string::npos;
-    });
-  };
+  std::string said;
+  for (const Block& block : page.blocks) {
+    if (const auto* paragraph = std::get_if<Paragraph>(&block)) said += lower(paragraph->text) + " ";
+  }
   std::ptrdiff_t place =
       !page.blocks.empty() && std::holds_alternative<Paragraph>(page.blocks.front()) ? 1 : 0;
   for (const std::string& warning : run.outcome.warnings) {
-    if (!says(warning))
+    if (said.find(lower(warning)) != std::string::npos) continue;
+    if (is_about_launch_files(warning)) {
+      page.add(Paragraph{warning, Paragraph::Tone::note});
+    } else {
       page.blocks.insert(page.blocks.begin() + place++, Paragraph{warning, Paragraph::Tone::warning});
+    }
   }
   page.add(Heading{"To reproduce"});
   page.add(Paragraph{run.command_line, Paragraph::Tone::command});

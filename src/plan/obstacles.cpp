@@ -69,16 +69,19 @@ std::optional<std::string> fault_alone(const PlanRequest& request, const Fleet& 
   ++plan.simulations;
   const double allowed = (100 - demand.percentile) / 100 * static_cast<double>(tails.requests - 1);
   std::string text;
+  std::string_view remedy;
   if (static_cast<double>(obstacles.size()) > allowed &&
       (tails.rejected > 0 || demand.tail.isl > request.traffic.isl)) {
     text = "Long requests alone make it impossible. " + describe_obstacles(obstacles, tails, demand, fleet) +
            " ";
     plan.obstacles = std::move(obstacles);
+    if (tails.rejected == 0) remedy = "Raise --ttft, lower --percentile, or serve these prompts elsewhere.";
   }
   if (const Steady least = margin_of(request, fleet).applied(tails.at_percentile);
       !request.limits.met(least)) {
     text += fmt::format("At p{:g}, {} ", demand.percentile, least_possible(request, least));
   }
+  text += remedy;
   return text.empty() ? std::nullopt : std::optional(std::string(trim(text)));
 }
 

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "base/text.h"
+#include "base/wording.h"
 #include "report/deployment.h"
 
 namespace servefit {
@@ -49,7 +52,7 @@ std::vector<NamedShare<Bytes>> memory_shares(const Worker& pool, int length) {
   return {{"weights", "weights", memory.weights},
           {"activations", "activations", memory.activations},
           {"runtime", "runtime and graphs", memory.runtime},
-          {"kv", fmt::format("KV cache of {} sequences", pool.batch), needed},
+          {"kv", "KV cache of " + counted(pool.batch, "sequence"), needed},
           {"kv_free", "KV cache to spare", free_cache},
           {"unused", "outside the budget",
            std::max(Bytes{}, memory.total - memory.in_use(pool.batch, length) - free_cache)}};
@@ -71,6 +74,14 @@ void add_shares(Page& page, std::string heading, const std::vector<NamedShare<Am
   }
   page.add(Heading{std::move(heading)});
   page.add(std::move(bars));
+}
+
+// The shares are always those of the steady state, so they do not add up to a simulated mean.
+std::string latency_heading(std::string_view name, Seconds mean, const TimeShares& shares) {
+  Seconds sum;
+  for (const auto& share : shares) sum += share.amount;
+  if (std::abs(sum / mean - 1) < 0.005) return fmt::format("{} of {}", name, format_time(mean));
+  return fmt::format("{} of {} for the mean request under an even load", name, format_time(sum));
 }
 
 TimeShares shares_of_step(const Deployment& d, Phase phase, const MeanStep& step) {
@@ -104,10 +115,12 @@ Node explanation_json(const Deployment& d) {
 void add_explanation(Page& page, const Deployment& d) {
   if (!d.fault) {
     const LatencyBreakdown parts = explain(d.fleet, d.traffic, d.steady.concurrency);
-    if (d.prefills())
-      add_shares(page, "TTFT of " + format_time(d.steady.ttft), ttft_shares(parts), format_time);
+    if (d.prefills()) {
+      const TimeShares shares = ttft_shares(parts);
+      add_shares(page, latency_heading("TTFT", d.steady.ttft, shares), shares, format_time);
+    }
     if (d.decodes()) {
-      std::string heading = "TPOT of " + format_time(d.steady.tpot);
+      std::string heading = latency_heading("TPOT", d.steady.tpot, step_shares(parts.token));
       if (parts.stalls > d.steady.tpot * 0.005)
         heading += fmt::format(", of which other requests' prompts cause {}", format_time(parts.stalls));
       add_shares(page, heading, step_shares(parts.token), format_time);

@@ -168,13 +168,17 @@ void add_answer(Page& page, const PlanReport& report, bool full) {
   const PlanRequest& request = report.request;
   const Plan& plan = report.plan;
   if (plan.winners().empty()) {
-    page.add(Paragraph{"No deployment meets the limits. " + plan.advice, Paragraph::Tone::lead});
+    // A report sets its lead as a headline, which the advice is too long for.
+    const std::string verdict = "No deployment meets the limits.";
+    page.add(Paragraph{full ? verdict : verdict + " " + plan.advice, Paragraph::Tone::lead});
+    if (full) page.add(Paragraph{plan.advice});
     if (!plan.nearest) return;
     const int prompt = plan.nearest->traffic.isl;
-    page.add(
-        Heading{prompt == request.traffic.isl
-                    ? "Nearest miss"
-                    : fmt::format("Nearest miss, for a prompt of {} tokens alone", format_count(prompt))});
+    // One prompt can be within limits that the traffic misses.
+    const char* what = request.limits.met(plan.nearest->steady) ? "The quickest worker" : "Nearest miss";
+    page.add(Heading{prompt == request.traffic.isl
+                         ? "Nearest miss"
+                         : fmt::format("{}, for a prompt of {} tokens alone", what, format_count(prompt))});
     add_deployment(page, *plan.nearest);
     return;
   }

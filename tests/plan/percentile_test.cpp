@@ -140,6 +140,7 @@ TEST(PlanForATrace, NamesThePromptsThatMakeALimitImpossible) {
   ASSERT_FALSE(named.empty());
   for (const Node& request : named) EXPECT_EQ(static_cast<int>(figure(request, "request")) % 25, 3);
   EXPECT_TRUE(contains(plan.at("advice").text(), "Long requests alone make it impossible"));
+  EXPECT_TRUE(contains(plan.at("advice").text(), "lower --percentile"));
   EXPECT_TRUE(
       contains(plan.at("advice").text(), fmt::format("request {} ", figure(named.front(), "request"))));
   EXPECT_EQ(servefit("plan " + job + "--percentile 80").status, 0);
