@@ -14,12 +14,33 @@ namespace {
 
 struct CollectOptions {
   CollectRequest request;
+  std::string device;
   std::vector<std::string> models;
   ModelOptions formats;
   std::vector<std::string> model_flags;  ///< those of `formats` that were given
   std::optional<int> gpus;
   bool check = false;
 };
+
+std::string folder_safe_name(const std::string& name) {
+  if (name.empty() || name.size() > 100 ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
+    throw InputError(quote(name) + " is not a device name; use up to 100 small letters, digits, _ and -");
+  }
+  return name;
+}
+
+// Plans find a device's tables by its name.
+std::string name_of_tables(const CollectOptions& options) {
+  if (options.device.empty()) return options.request.name;
+  if (!options.request.name.empty()) throw InputError("--device and --name both name the tables; give one");
+  const std::string name = find_device(options.device).name;
+  try {
+    return folder_safe_name(name);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: name: {}", options.device, error.what()));
+  }
+}
 
 void bind_collect_flags(Flags& flags, CollectOptions& options) {
   CollectRequest& request = options.request;
@@ -35,18 +56,13 @@ void bind_collect_flags(Flags& flags, CollectOptions& options) {
                              request.out = given;
                            });
   out.required = out.writes = true;
-  flags.custom("name", "NAME", "The device's name in that folder (default: from the hardware)",
-               [&request](const std::string& given) {
-                 if (given.empty() || given.size() > 100 ||
-                     given.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
-                   throw InputError(quote(given) +
-                                    " is not a device name; use up to 100 small letters, digits, _ and -");
-                 }
-                 request.name = given;
-               });
+  flags.text("device", "NAME", options.device,
+             "The catalogue name or device file of this card, which names the tables");
+  flags.custom("name", "NAME", "Without --device, a name for the tables (default: from the hardware)",
+               [&request](const std::string& given) { request.name = folder_safe_name(given); });
   flags.integer("gpus", options.gpus, 1, 256,
                 "GPUs of the largest worker to measure for (default 8, or 1 on the CPU)");
-  flags.custom("budget", "SECONDS", "Stop after this long, such as 600 or 10min; run again to go on",
+  flags.custom("budget", "TIME", "Stop after this long; run again to go on",
                [&request](const std::string& given) { request.budget = parse_duration(given, Seconds{1}); });
   flags.toggle("quick", request.quick, "Fewer sizes and samples");
   flags.toggle("check", options.check,
@@ -92,6 +108,7 @@ Outcome run_collect(const CollectOptions& options, const Progress& progress) {
         fmt::format("--{} needs --model", options.check ? "check" : options.model_flags.front()));
   }
   CollectRequest request = options.request;
+  request.name = name_of_tables(options);
   request.gpus = options.gpus.value_or(request.backend == "cuda" ? 8 : 1);
   for (const std::string& name : options.models) {
     ModelOptions model = options.formats;
@@ -100,6 +117,7 @@ Outcome run_collect(const CollectOptions& options, const Progress& progress) {
   }
   auto report = std::make_shared<CollectionReport>(CollectionReport{collect(request, progress)});
   const Collection& collection = report->collection;
+  report->stated_device = options.device;
   report->device = find_device(fs::absolute(collection.device_file).string());
 
   std::vector<std::string> warnings;
@@ -128,8 +146,9 @@ Outcome run_collect(const CollectOptions& options, const Progress& progress) {
 Command collect_command() {
   return {"collect",
           "Measure kernels on this machine into tables that plans can use",
-          {"servefit collect --model Qwen/Qwen3-32B --out tables --budget 10min",
-           "servefit collect --backend cpu --model Qwen/Qwen3-0.6B --out tables --quick --check"},
+          {"servefit collect --model Qwen/Qwen3-32B --device examples/card.yaml --out tables --budget 10min",
+           "SERVEFIT_THREADS=1 servefit collect --backend cpu --model Qwen/Qwen3-0.6B --out tables --quick "
+           "--check"},
           invocation<CollectOptions>(bind_collect_flags, run_collect)};
 }
 

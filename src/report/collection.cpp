@@ -78,11 +78,17 @@ Page collection_page(const CollectionReport& report) {
     page.add(Heading{"The tables against whole layer stacks"});
     page.add(std::move(checks));
   }
+  if (collection.tables.empty()) {
+    page.add(Paragraph{"Only the peaks were measured, so there are no tables yet.", Paragraph::Tone::note});
+    return page;
+  }
   page.add(Paragraph{"These are library kernels, not an engine's own. To plan with them, add:",
                      Paragraph::Tone::note});
-  page.add(Paragraph{fmt::format("--device {} --tables {}", shell_word(collection.device_file.string()),
-                                 shell_word(collection.folder.string())),
-                     Paragraph::Tone::command});
+  const std::string device =
+      report.stated_device.empty() ? collection.device_file.string() : report.stated_device;
+  page.add(Paragraph{
+      fmt::format("--device {} --tables {}", shell_word(device), shell_word(collection.folder.string())),
+      Paragraph::Tone::command});
   return page;
 }
 

@@ -12,6 +12,7 @@ struct CollectionReport {
   Collection collection;
   Device device;  ///< as its file gives it
   std::vector<StackCheck> checks;
+  std::string stated_device;  ///< the user's own file or catalogue name for it, if any
 };
 
 Node collection_json(const CollectionReport& report);

@@ -70,6 +70,21 @@ TEST_F(Collect, WritesTablesThatPriceAndResumesWithinABudget) {
   EXPECT_TRUE(test::contains(ran.err, "choose a new --out"));
 }
 
+TEST_F(Collect, TablesTakeTheNameOfTheUsersDeviceFileAndPlansSayIfTheyLackIt) {
+  const std::string sheet = "memory_gib: 80\nbandwidth_gb_per_s: 3000\nmatrix_tflops: {bf16: 900}\n";
+  const std::string card = scratch_.write("card.yaml", sheet);
+  const std::string other = scratch_.write("other.yaml", sheet);
+  const std::string flags = " --model " + model_ + " --device ";
+  const test::Ran ran = test::servefit("collect --quick --gpus 1 --out " + out_ + flags + card,
+                                       "SERVEFIT_CUDA_MODULE='" SERVEFIT_SIMULATED_GPUS "'");
+  ASSERT_EQ(ran.status, 0) << ran.err;
+  EXPECT_TRUE(test::contains(ran.out, "--device " + card + " --tables"));
+  const std::string plan = "plan --json --gpus 1 --isl 100 --osl 10 --tables " + out_ + flags;
+  EXPECT_EQ(test::servefit(plan + card).json().at("best").at("basis").text(), "measured");
+  EXPECT_TRUE(test::contains(test::servefit(plan + other).err, "has no tables for other"));
+  EXPECT_EQ(collect("--device " + card).status, 2);  // beside --name
+}
+
 TEST_F(Collect, OnSimulatedGpusTheTablesHoldTheirTimesAndCarryAPlan) {
   const auto run = [&] { return collect("--check --model Qwen/Qwen3-32B"); };
   const test::Ran ran = run();
