@@ -20,10 +20,10 @@ build:
 #   run: [cmake, --install, "{build}", --prefix, "{prefix}"]
 
 steps:
-  - name: format
-    run: git ls-files -z '*.cpp' '*.h' | xargs -0 -r clang-format --dry-run --Werror
-    build: false     # it needs only the checkout
-    advisory: true   # a failure only warns
+  # - name: format
+  #   run: git ls-files -z '*.cpp' '*.h' | xargs -0 -r clang-format --dry-run --Werror
+  #   build: false     # it needs only the checkout
+  #   advisory: true   # a failure only warns
 
   - name: tests
     kind: tests

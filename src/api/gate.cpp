@@ -9,6 +9,7 @@
 #include "api/gate_parts.h"
 #include "base/builtin.h"
 #include "base/error.h"
+#include "base/process.h"
 #include "gate/measurements.h"
 #include "report/gate.h"
 
@@ -68,10 +69,25 @@ void say_on_standard_error(std::string_view line) {
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
+// The gate's own file is read from the working tree, so it does not count.
+bool has_uncommitted_changes(const fs::path& config) {
+  const Captured status =
+      capture_process({{"env", "git", "--no-optional-locks", "status", "--porcelain", "--untracked-files=no",
+                        "--", ":/", ":(exclude,literal)" + config.filename().string()},
+                       {},
+                       fs::absolute(config).parent_path()},
+                      Seconds{10});
+  return status.end.ok() && !status.output.empty();
+}
+
 Command gate_run_command() {
   const auto run = [](const RunFlags& options, const Progress& progress) {
     const StopSignals until_reports_are_written;
-    return publish(run_gate(options, progress, options.quiet ? Say() : say_on_standard_error));
+    Result result = run_gate(options, progress, options.quiet ? Say() : say_on_standard_error);
+    if (result.run && result.run->revisions.candidate.ref == "HEAD" &&
+        has_uncommitted_changes(options.config))
+      result.warnings.emplace_back("uncommitted changes are not measured; commit them first");
+    return publish(std::move(result));
   };
   return {"gate run",
           "Build two revisions, test the newer, and say whether it is slower",
@@ -127,15 +143,19 @@ Command gate_history_command() {
 
 Command gate_init_command() {
   const auto bind = [](Flags& flags, RunOptions& options) {
-    flags.text("config", "FILE", options.config, "The file to write (default gate.yaml)").writes = true;
+    flags.text("config", "FILE", options.config, "The same as --out").writes = true;
+    flags.text("out", "FILE", options.config, "Where to write the gate's file (default gate.yaml)").writes =
+        true;
   };
   const auto run = [](const RunOptions& options, const Progress& /*progress*/) {
     const std::string file = options.config;
     if (std::error_code absent; fs::exists(file, absent))
-      throw InputError(file + ": it exists already; remove it, or name another with --config");
+      throw InputError(file + ": it exists already; remove it, or name another with --out");
     write_file(file, builtin_file("gate/starter.yaml").value());
     const std::string next =
-        "Wrote " + file + ". Put your own commands in it, then try `servefit gate run --dry-run`.";
+        "Wrote " + file +
+        ", for a CMake project. Put your benchmark program in place of my_benchmark, and its arguments in "
+        "the step \"speed\"; then try `servefit gate run --dry-run`.";
     return Outcome{.json =
                        [file] {
                          return Node::map({{"file", file}});

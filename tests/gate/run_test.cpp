@@ -31,6 +31,16 @@ TEST(Revisions, APullRequestIsMergedAndTheUsersTreeIsLeftAlone) {
   EXPECT_TRUE(contains(project.run("--kind pull-request").err, "does not merge into"));
 }
 
+TEST(Revisions, UncommittedChangesGetAWarningUnlessOnlyTheGatesFileHasThem) {
+  const Project project(Project::Files{{"gate.yaml", ""}});
+  project.configure(kSpeedStep);
+  const auto warns = [&](const char* flags) { return contains(project.run(flags).err, "uncommitted"); };
+  EXPECT_FALSE(warns("--dry-run"));
+  write_file(project.repository / "speed", "unsaved");
+  EXPECT_TRUE(warns("--dry-run"));
+  EXPECT_FALSE(warns("--dry-run --candidate main"));
+}
+
 TEST(Revisions, GithubsMergeIsUsedAsItIsInAShallowClone) {
   Project project;
   project.commit({{"speed", "101"}});
