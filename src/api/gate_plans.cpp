@@ -5,22 +5,10 @@
 #include "api/plan.h"
 #include "api/run.h"
 #include "base/error.h"
+#include "report/scenarios.h"
 
 namespace servefit::gate {
 namespace {
-
-std::string pools_text(const Node& workers) {
-  std::string text;
-  for (const Node& pool : workers.items()) {
-    text +=
-        fmt::format("{}{} x tp{}", text.empty() ? "" : " + ", pool.at("count").text(), pool.at("tp").text());
-    for (const char* size : {"pp", "dp", "cp", "ep"}) {
-      if (pool.at(size).number() > 1) text += fmt::format(" {}{}", size, pool.at(size).text());
-    }
-    if (pool.at("role").text() != "both") text += " " + pool.at("role").text();
-  }
-  return text;
-}
 
 PlanShift::Best best_of(const Node& deployment) {
   const Node* usd = deployment.find("usd_per_million_tokens");

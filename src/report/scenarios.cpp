@@ -19,20 +19,6 @@ std::size_t answered(const std::vector<ScenarioResult>& results) {
   return static_cast<std::size_t>(std::ranges::count(results, 0, &ScenarioResult::status));
 }
 
-// "8 x tp4 + 2 x dp16 ep16", from a deployment's JSON.
-std::string pools_text(const Node& workers) {
-  std::string text;
-  for (const Node& pool : workers.items()) {
-    std::string layout;
-    for (const char* width : {"tp", "pp", "dp", "cp", "ep"}) {
-      if (pool.at(width).number() > 1) layout += fmt::format(" {}{}", width, pool.at(width).text());
-    }
-    text += fmt::format("{}{} x{}", text.empty() ? "" : " + ", pool.at("count").text(),
-                        layout.empty() ? " tp1" : layout);
-  }
-  return text;
-}
-
 std::string pool_devices_text(const Node& workers) {
   std::string text;
   bool mixed = false;
@@ -120,6 +106,20 @@ std::vector<std::string> label_cells(const ScenarioResult& scenario, std::size_t
 }
 
 }  // namespace
+
+std::string pools_text(const Node& workers) {
+  std::string text;
+  for (const Node& pool : workers.items()) {
+    std::string layout;
+    for (const char* width : {"tp", "pp", "dp", "cp", "ep"}) {
+      if (pool.at(width).number() > 1) layout += fmt::format(" {}{}", width, pool.at(width).text());
+    }
+    const std::string role = pool.at("role").text();
+    text += fmt::format("{}{} x{}{}", text.empty() ? "" : " + ", pool.at("count").text(),
+                        layout.empty() ? " tp1" : layout, role == "both" ? "" : " " + role);
+  }
+  return text;
+}
 
 void ScenarioResult::keep(const Node& json) {
   const auto best = std::ranges::find(json.fields(), "best", &Node::key);

@@ -18,6 +18,9 @@ struct ScenarioResult {
   void keep(const Node& json);
 };
 
+/// "8 x tp4 prefill + 2 x dp16 ep16 decode", from a deployment's JSON.
+std::string pools_text(const Node& workers);
+
 Node scenarios_json(const std::vector<ScenarioResult>& results);
 Records scenario_records(const std::vector<ScenarioResult>& results);
 Page scenarios_page(const std::string& command, const std::vector<ScenarioResult>& results, bool full);
