@@ -260,7 +260,7 @@ def split(
 def validate(
     file: _Path | None = None,
     *,
-    leave_out: str | float | None = None,
+    leave_out: str | None = None,
     calibrate_on: int | None = None,
     calibration: _Path | None = None,
     models: _Path | Iterable[_Path] | None = None,
@@ -425,6 +425,7 @@ def tables_query(
     ep: int | None = None,
     bytes: int | None = None,
     gpus: int | None = None,
+    weights: str | None = None,
     distribution: str | None = None,
     config: _Path | None = None,
     html: _Path | None = None,
@@ -505,6 +506,7 @@ def collect(
     model: _Path | Iterable[_Path] | None = None,
     backend: str | None = None,
     out: _Path | None = None,
+    device: _Path | None = None,
     name: str | None = None,
     gpus: int | None = None,
     budget: str | float | None = None,
@@ -606,6 +608,7 @@ def gate_history(
 def gate_init(
     *,
     config: _Path | None = None,
+    out: _Path | None = None,
     html: _Path | None = None,
     progress: Callable[[str, float], object] | None = None,
 ) -> results.Result: ...

@@ -15,7 +15,7 @@ void bind_calibrate(Flags& flags, CalibrateOptions& options) {
   flags.integer("concurrency", options.concurrency, 1, 1'000'000,
                 "Clients, for result files that do not record their load");
   flags.integer("prefix", options.prefix, 0, kMaxTokens,
-                "The part of each prompt that was cached, for result files");
+                "Tokens of each prompt that were already cached, for result files");
   bind_deployment_flags(flags, options.deployment);
   flags.note_given(options.given);
   Flag& files =
@@ -184,7 +184,7 @@ CalibrationResult calibrate(const CalibrateOptions& options, std::vector<std::st
 Command calibrate_command() {
   return {"calibrate",
           "Fit the engine profiles to your own benchmark runs",
-          {"servefit calibrate runs.csv --out mine.yaml",
+          {"servefit calibrate examples/runs.csv --out mine.yaml",
            "servefit calibrate c4.json c32.json c128.json --model Qwen3-32B --device h100_sxm --tp 4 --out "
            "mine.yaml"},
           invocation<CalibrateOptions>(bind_calibrate, run_calibrate)};

@@ -114,7 +114,7 @@ Command compare_command() {
           {"servefit gate compare old.json new.json",
            "servefit gate compare --baseline old/*.json --candidate new/*.json --metric 'ttft p99' "
            "output_throughput",
-           "servefit gate compare tables-before tables-after --scenario scenarios.yaml"},
+           "servefit gate compare before after --scenario scenarios.yaml"},
           invocation<CompareOptions>(bind_compare, run_compare)};
 }
 

@@ -76,10 +76,10 @@ Outcome run_graph_scale(const GraphOptions& options, const Progress& progress) {
 }  // namespace
 
 void bind_executor_backend(Flags& flags, std::string& backend) {
-  flags.custom("backend", "NAME", fmt::format("cpu or cuda (default {})", backend),
+  flags.custom("backend", "NAME", backend == "cpu" ? "cpu (default) or cuda" : "cuda (default) or cpu",
                [&backend](const std::string& given) {
                  static constexpr std::string_view kNames[] = {"cpu", "cuda"};
-                 backend = kNames[choose("back end", given, kNames)];
+                 backend = kNames[choose("backend", given, kNames)];
                });
 }
 

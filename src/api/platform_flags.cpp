@@ -110,9 +110,9 @@ void apply_settings(const Node& settings, PlatformOptions& options) {
 std::vector<std::shared_ptr<const Platform>> make_platforms(const PlatformOptions& options,
                                                             const std::vector<std::string>& devices) {
   if (options.model.name.empty())
-    throw InputError("--model is missing; `servefit model` lists the built-in names");
+    throw InputError("--model is required; `servefit model` lists the built-in names");
   if (devices.empty() || devices.front().empty())
-    throw InputError("--device is missing; `servefit devices` lists them");
+    throw InputError("--device is required; `servefit devices` lists them");
   if (options.acceptance && options.draft_tokens.value_or(0) == 0) {
     throw InputError("--acceptance needs --draft-tokens; say how many tokens are guessed in each step");
   }
@@ -148,14 +148,14 @@ std::vector<std::shared_ptr<const Platform>> make_platforms(const PlatformOption
 }
 
 void bind_traffic_flags(Flags& flags, TrafficOptions& options) {
-  flags.integer("isl", options.isl, 1, kMaxTokens, "Prompt tokens of a request");
-  flags.integer("osl", options.osl, 1, kMaxTokens, "Generated tokens of a request");
-  flags.integer("prefix", options.prefix, 0, kMaxTokens, "The part of the prompt that is already cached");
+  flags.integer("isl", options.isl, 1, kMaxTokens, "Prompt tokens");
+  flags.integer("osl", options.osl, 1, kMaxTokens, "Generated tokens");
+  flags.integer("prefix", options.prefix, 0, kMaxTokens, "Tokens of each prompt that are already cached");
 }
 
 Traffic make_traffic(const TrafficOptions& options, const Platform& platform) {
-  if (!options.isl) throw InputError("--isl is missing; give the prompt's length in tokens");
-  if (!options.osl) throw InputError("--osl is missing; give the number of generated tokens");
+  if (!options.isl) throw InputError("--isl is required; give the prompt's length in tokens");
+  if (!options.osl) throw InputError("--osl is required; give the number of generated tokens");
   const Traffic traffic{*options.isl + platform.image_tokens(), *options.osl, options.prefix.value_or(0)};
   if (traffic.prefix >= traffic.isl) {
     throw InputError(fmt::format("--prefix {} must be below --isl {}, which counts the whole prompt",

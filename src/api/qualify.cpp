@@ -27,7 +27,7 @@ void bind_choice(Flags& flags, std::string name, std::string& target, std::span<
 
 template <class T>
 void bind_phase_time(Flags& flags, std::string name, T& target, bool may_be_zero, std::string help) {
-  flags.custom(std::move(name), "S", std::move(help), [may_be_zero, &target](const std::string& given) {
+  flags.custom(std::move(name), "TIME", std::move(help), [may_be_zero, &target](const std::string& given) {
     target = may_be_zero && to_number(given) == 0 ? Seconds{} : parse_duration(given, Seconds{1});
   });
 }
@@ -122,7 +122,7 @@ void bind_qualification_flags(Flags& flags, qualify::RunOptions& options) {
   bind_phase_time(flags, "cool-down", options.cool_down, true,
                   "Go on sampling this long after the load (default 0)");
   bind_phase_time(flags, "watchdog", options.watchdog, false,
-                  "Call a GPU hung after this long without progress (default 60)");
+                  "Call a GPU hung after this long without progress (default 60s)");
   flags.integer("memory-mib", options.memory_mib, 0, 1 << 22,
                 "The most memory to use on each GPU (default 0: nine tenths of what is free)");
   flags.integer("matrix-size", options.matrix_size, 128, 8192,

@@ -22,8 +22,8 @@ void bind_simulate(Flags& flags, SimulateFlags& options) {
       flags.custom("no-prefix-cache", "", "Ignore the trace's prefix ids, as an engine without that cache",
                    [&simulation](const std::string& on) { simulation.prefix_cache = !Node(on).boolean(); });
   no_cache.takes = Flag::Takes::nothing;
-  flags.latency("ttft", simulation.ttft_limit, "Limit on the time to the first token, for goodput");
-  flags.latency("tpot", simulation.tpot_limit, "Limit on a request's mean time for each later token");
+  flags.latency("ttft", simulation.ttft_limit, "Limit on the time to the first token");
+  flags.latency("tpot", simulation.tpot_limit, "Limit on the time per output token");
   flags.latency("e2e", simulation.e2e_limit, "Limit on the end-to-end time");
   flags.number("percentile", options.percentile, 1, 100, "At which each limit must hold (default 99)");
   flags.integer("warm-up", simulation.warm_up, 0, kMaxRequests, "First requests to leave out of the figures");
@@ -151,7 +151,8 @@ Command simulate_command() {
       "Replay traffic on a deployment, request by request, for latency percentiles and goodput",
       {"servefit simulate --model Llama-3.1-8B --device h100_sxm --workers 8 --isl 1024 --osl 256 --rate 120 "
        "--requests 20000",
-       "servefit simulate --deployment plan.json --trace azure.csv --rate 40 --ttft 500 --tpot 30 "
+       "servefit simulate --deployment plan.json --trace examples/requests.csv --rate 40 --ttft 500 --tpot "
+       "30 "
        "--timeline"},
       invocation<SimulateFlags>(bind_simulate, run_simulate)};
 }

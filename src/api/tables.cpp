@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/devices.h"
 #include "base/error.h"
 #include "cost/curve_choice.h"
 #include "device/catalogue.h"
@@ -42,7 +43,7 @@ void bind_table_choice(Flags& flags, TablesOptions& options) {
   flags.custom("folder", "DIR", "The same as --tables", set_folder).positional = true;
   flags.custom("tables", "DIR", "The folder that holds <device>.yaml and data/ (default: the fetched tables)",
                set_folder);
-  flags.texts("device", "NAME", options.devices, "Only these devices");
+  bind_device_list(flags, "device", options.devices, "Only these devices");
   flags.custom("engine", "NAME", "Only this engine: vllm, sglang or trtllm",
                [&options](const std::string& given) { options.engine = table_engine(given); });
   flags.text("engine-version", "V", options.engine_version,
@@ -66,8 +67,8 @@ Command tables_fit_command() {
   };
   return {"tables fit",
           "Fit compact curves to measured tables",
-          {"servefit tables fit --tables DIR --device h200_sxm --out h200.curves",
-           "servefit tables fit --validate"},
+          {"servefit tables fit --tables tables --device card --out card.curves",
+           "servefit tables fit --tables tables --validate"},
           invocation<TablesOptions>(bind, run)};
 }
 
@@ -162,12 +163,12 @@ std::vector<Command> tables_commands() {
   };
   return {{"tables list",
            "Show which kernels have tables or built-in curves",
-           {"servefit tables list", "servefit tables list --tables DIR --device h200_sxm"},
+           {"servefit tables list", "servefit tables list --tables tables --device card"},
            invocation<TablesOptions>(bind_table_choice, list)},
           tables_fetch_command(),
           {"tables check",
            "Find holes, impossible rows and other faults in tables",
-           {"servefit tables check --tables DIR --device b200_sxm"},
+           {"servefit tables check --tables tables"},
            invocation<TablesOptions>(bind_table_choice, check)},
           tables_fit_command(),
           tables_query_command()};

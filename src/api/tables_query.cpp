@@ -57,7 +57,9 @@ class ShapeFlags {
   template <class T, class Parse>
   T take(const std::string& name, std::optional<T> usual, Parse parse) {
     const auto given = left_.extract(name);
-    if (!given && !usual) throw InputError(fmt::format("`tables query {}` needs --{}", kind, name));
+    if (!given && !usual)
+      throw InputError(
+          fmt::format("--{} is required for {}; see `servefit tables query --help`", name, kind));
     try {
       return given ? parse(given.mapped()) : *usual;
     } catch (const InputError& error) {
@@ -251,6 +253,8 @@ Command tables_query_command() {
       flags.custom(name, value, help,
                    [&options, key = name](const std::string& given) { options.shape[key] = given; });
     }
+    flags.custom("weights", "TYPE", "The same as --dtype",
+                 [&options](const std::string& given) { options.shape["dtype"] = given; });
     flags.text("distribution", "NAME", options.pricing.distribution,
                "moe: the table's routing to prefer, such as balanced");
   };

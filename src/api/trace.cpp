@@ -42,7 +42,7 @@ std::vector<std::string> trace_warnings(const Trace& trace) {
 
 Command trace_command() {
   const auto bind = [](Flags& flags, TraceOptions& options) {
-    Flag& file = flags.text("file", "FILE", options.file, "A request trace: CSV or JSON Lines");
+    Flag& file = flags.text("file", "FILE", options.file, "A request trace: CSV, JSON Lines or JSON");
     file.positional = file.required = true;
     bind_trace_columns(flags, options.columns);
   };
@@ -55,7 +55,7 @@ Command trace_command() {
   };
   return {"trace",
           "Summarise a request trace: rates, burstiness, lengths and prefix reuse",
-          {"servefit trace azure.csv",
+          {"servefit trace examples/requests.csv",
            "servefit trace log.csv --time-column start --input-column prompt --output-column completion"},
           invocation<TraceOptions>(bind, run)};
 }

@@ -12,11 +12,11 @@ namespace {
 void bind_validate(Flags& flags, ValidateOptions& options) {
   Flag& file = flags.text("file", "FILE", options.file, "A CSV of measured runs");
   file.positional = file.required = true;
-  flags.custom("leave-out", "WHAT",
+  flags.custom("leave-out", "NAME",
                "Refit without each group (model, device, engine) or each model: group or model",
                [&options](const std::string& name) {
                  constexpr std::array<std::string_view, 2> names = {"group", "model"};
-                 options.leave_out = static_cast<LeaveOut>(choose("fold", name, names));
+                 options.leave_out = static_cast<LeaveOut>(choose("choice", name, names));
                });
   flags.integer("calibrate-on", options.shots, 1, 1000,
                 "With --leave-out group: calibrate on this many of its rows, and score the rest");
@@ -110,7 +110,7 @@ Outcome estimate_rows(const std::string& file, const PlatformOptions& platform, 
 Command validate_command() {
   return {"validate",
           "Compare predictions with measured serving runs",
-          {"servefit validate runs.csv", "servefit validate measured.csv --leave-out group"},
+          {"servefit validate examples/runs.csv", "servefit validate measured.csv --leave-out group"},
           invocation<ValidateOptions>(bind_validate, run_validate)};
 }
 

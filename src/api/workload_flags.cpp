@@ -36,14 +36,14 @@ std::vector<LengthBin> synthetic_lengths(const WorkloadOptions& options) {
 }  // namespace
 
 void bind_workload_flags(Flags& flags, WorkloadOptions& options) {
-  flags.text("trace", "FILE", options.trace.file, "Replay a request trace: CSV or JSON Lines");
+  flags.text("trace", "FILE", options.trace.file, "A request trace: CSV, JSON Lines or JSON");
   flags.custom("isl", "N",
                "Prompt tokens: 1024, 512..2048, normal:MEAN:SD, lognormal:MEAN:SD or exponential:MEAN",
                [&options](const std::string& given) { options.isl = parse_lengths(given); });
   flags.custom("osl", "N", "Generated tokens, written like --isl",
                [&options](const std::string& given) { options.osl = parse_lengths(given); });
   flags.number("length-ratio", options.length_ratio, 0, 1,
-               "Draw lengths evenly from X times --isl and --osl up");
+               "Draw lengths evenly from X times --isl and --osl up to them");
   Flag& mix =
       flags.custom("mix", "ISL/OSL=WEIGHT", "Kinds of request and their weights: 1024/256=9 16000/100=1",
                    [&options](const std::string& given) { options.bins.push_back(parse_length_bin(given)); });

@@ -23,6 +23,10 @@ const Command* take_command(const std::vector<Command>& all, std::vector<std::st
       if (command.name.starts_with(group)) names.emplace_back(command.name);
     }
     if (words.empty()) throw InputError(fmt::format("name a command; `servefit {}--help` lists them", group));
+    if (words[0] == "help" && words.size() > 1 && !words[1].starts_with('-')) {
+      words.erase(words.begin());
+      words.emplace_back("--help");
+    }
     if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
       write_output(commands_help(all, group));
       return nullptr;
@@ -88,6 +92,11 @@ std::optional<Parsed> parse_arguments(std::vector<std::string> words) {
     return {};
   } catch (const CLI::ParseError& error) {
     refuse_extras(app.remaining(), flags);
+    const std::string_view cause = error.what();
+    if (cause.ends_with(" missing")) {
+      throw InputError(fmt::format("{} needs a value; see `servefit {} --help`", split(cause, ':').front(),
+                                   command->name));
+    }
     throw InputError(fmt::format("{}; see `servefit {} --help`", error.what(), command->name));
   }
   refuse_extras(app.remaining(), flags);

@@ -79,16 +79,44 @@ bool is_pool_twin(const Flag& flag, const std::vector<Flag>& flags) {
          std::ranges::count(flags, flag.name.substr(flag.name.find('-') + 1), &Flag::name) > 0;
 }
 
+// A long one is continued before a flag, so that it can be pasted.
+std::string example_lines(std::string_view example) {
+  std::string out = "  ";
+  while (example.size() + 8 > kHelpWidth) {
+    const std::size_t end = example.rfind(" --", kHelpWidth - 8);
+    if (end == std::string_view::npos) break;
+    out.append(example.substr(0, end)).append(" \\\n      ");
+    example.remove_prefix(end + 1);
+  }
+  return out.append(example).append("\n");
+}
+
+std::string units_line(const std::vector<Flag>& flags) {
+  std::string line;
+  for (const auto& [value, unit] : {std::pair{"MS", "milliseconds"}, {"TIME", "seconds"}}) {
+    if (std::ranges::count(flags, value, &Flag::value) > 0)
+      line += fmt::format("A bare {} is in {}. ", value, unit);
+  }
+  return line.empty() ? "" : "\n" + line + "300ms, 2s and 10min work too.\n";
+}
+
 }  // namespace
 
 std::string commands_help(const std::vector<Command>& all, const std::string& group) {
   std::string help =
       "servefit finds the deployment of a language model that carries the most traffic.\n\n"
-      "Usage: servefit COMMAND [FLAGS]     (servefit COMMAND --help shows its flags)\n\n";
+      "Usage: servefit COMMAND [FLAGS]     (servefit COMMAND --help shows its flags)\n"
+      "       servefit --version\n\n";
+  std::string examples;
   for (const Command& command : all) {
-    if (command.name.starts_with(group)) help += fmt::format("  {:<15}{}\n", command.name, command.summary);
+    if (!command.name.starts_with(group)) continue;
+    help += fmt::format("  {:<15}{}\n", command.name, command.summary);
+    if (!group.empty() || examples.empty()) examples += example_lines(command.examples.at(0));
   }
-  return help;
+  return help +
+         "\nExit status: 0 done, 1 the answer is no, 2 bad input, 3 could not run or measure, 4 partial.\n"
+         "\nExamples:\n" +
+         examples;
 }
 
 std::string command_help(const Command& command) {
@@ -116,8 +144,8 @@ std::string command_help(const Command& command) {
     if (const auto entries = sections.extract(section.title))
       help += fmt::format("\n{}:\n{}", section.title, entries.mapped());
   }
-  if (!command.examples.empty()) help += "\nExamples:\n";
-  for (const std::string& example : command.examples) help += "  " + example + "\n";
+  help += units_line(flags) + "\nExamples:\n";
+  for (const std::string& example : command.examples) help += example_lines(example);
   return help;
 }
 

@@ -89,7 +89,7 @@ TEST(TablesCommand, RefusesFlagsThatAreMissingOrIdle) {
     EXPECT_EQ(ran.status, 2);
     return ran.err;
   };
-  EXPECT_TRUE(contains(refusal("query gemm --device h200 --m 1 --n 1"), "needs --k"));
+  EXPECT_TRUE(contains(refusal("query gemm --device h200 --m 1 --n 1"), "--k is required"));
   EXPECT_TRUE(
       contains(refusal("query gemm --device h200 --m 1 --n 1 --k 1 --heads 2"), "--heads does not apply"));
   EXPECT_TRUE(contains(refusal("query gemm --device h200 --m 0 --n 1 --k 1"), "--m"));
