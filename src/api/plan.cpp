@@ -2,6 +2,7 @@
 
 #include "api/devices.h"
 #include "base/error.h"
+#include "plan/doubt.h"
 #include "report/plan.h"
 
 namespace servefit {
@@ -119,6 +120,7 @@ Outcome run_plan(const PlanOptions& options, const Progress& progress) {
   if (outcome.status != 0)
     outcome.warnings.push_back("no deployment meets the limits. " + report->plan.advice);
   warn_of_unused_measurements(report->plan, outcome.warnings);
+  if (const auto warning = short_run_warning(watched, report->plan)) outcome.warnings.push_back(*warning);
   LaunchOptions launch = options.launch;
   if (watched.demand) launch.basis = {.routing = watched.demand->routing, .simulated = true};
   launch_winners(launch, report->plan, outcome.warnings);

@@ -1,5 +1,8 @@
 #include "plan/doubt.h"
 
+#include <fmt/core.h>
+
+#include "base/text.h"
 #include "plan/budget.h"
 #include "plan/margin.h"
 
@@ -31,6 +34,23 @@ std::optional<RunnerUp> find_runner_up(const PlanRequest& request, const Plan& p
   for (const Planned& winner : plan.winners())
     second.error = std::max(second.error, confidence_in(request, winner.fleet).bands.tpot.high);
   return second;
+}
+
+std::optional<std::string> short_run_warning(const PlanRequest& request, const Plan& plan) {
+  constexpr double least_fillings = 10;
+  // A recorded trace is the traffic itself, or is repeated until the queue is steady.
+  if (!request.demand || (request.demand->recorded_rate() && request.demand->workload.requests == 0))
+    return {};
+  for (const Planned& winner : plan.winners()) {
+    const auto requests = static_cast<double>(winner.tails ? winner.tails->requests : 0);
+    if (!winner.tails || requests >= least_fillings * winner.steady.concurrency) continue;
+    return fmt::format(
+        "a run of {} requests is too short for a fleet that holds {} at once, so the plan may overstate what "
+        "it "
+        "carries; raise --requests to 30 times that, or plan a part of the fleet",
+        format_count(requests), format_count(winner.steady.concurrency));
+  }
+  return {};
 }
 
 std::vector<std::string> extrapolated_by(const PlanRequest& request, std::span<const Planned> parts) {

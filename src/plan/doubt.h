@@ -20,6 +20,10 @@ struct RunnerUp {
 /// Nothing if there is no second plan.
 std::optional<RunnerUp> find_runner_up(const PlanRequest& request, const Plan& plan);
 
+/// A warning if the winners were simulated on too few requests to fill them, since a queue that would grow
+/// then has no time to show.
+std::optional<std::string> short_run_warning(const PlanRequest& request, const Plan& plan);
+
 /// What these deployments extrapolate, without repeats.
 std::vector<std::string> extrapolated_by(const PlanRequest& request, std::span<const Planned> parts);
 /// What every deployment for the request extrapolates, such as its prompt length.

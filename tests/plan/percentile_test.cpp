@@ -153,6 +153,14 @@ TEST(PlanForATrace, ARejectedRequestMissesEveryLimit) {
   EXPECT_GT(figure(best_of(job + "--percentile 90").at("simulation"), "rejected"), 0);
 }
 
+TEST(PlanAtAPercentile, WarnsOfARunThatCannotFillTheFleet) {
+  const std::string job =
+      "plan --model Qwen3-8B --device h100_sxm --isl 1000 --osl 100 --ttft 1000 --tp 1 "
+      "--mode agg --percentile 99 --requests 3000 ";
+  EXPECT_TRUE(contains(servefit(job + "--gpus 100").err, "a run of 3,000 requests is too short"));
+  EXPECT_FALSE(contains(servefit(job + "--rate 2").err, "too short"));
+}
+
 TEST(PlanForATrace, FinalistsLoseLittleAgainstSimulatingEveryLayout) {
   SKIP_WITHOUT_SHARED_DATA();
   const std::string job =
