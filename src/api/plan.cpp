@@ -1,8 +1,8 @@
 #include "api/plan.h"
 
 #include "api/devices.h"
+#include "api/plan_warnings.h"
 #include "base/error.h"
-#include "plan/doubt.h"
 #include "report/plan.h"
 
 namespace servefit {
@@ -95,20 +95,6 @@ void launch_winners(const LaunchOptions& options, const Plan& plan, std::vector<
   }
 }
 
-// Tables and curves go by the device's name. Under another name they would be passed over unnoticed.
-void warn_of_unused_measurements(const Plan& plan, std::vector<std::string>& warnings) {
-  for (const Planned& winner : plan.winners()) {
-    for (const Worker& pool : winner.fleet.pools) {
-      const std::string& name = pool.platform->device().name;
-      for (const std::string& note : pool.platform->pricer().notes()) {
-        const bool unused = note.ends_with(" has no tables for " + name + ".") ||
-                            note.ends_with(" has no curves for " + name + ".");
-        if (unused && std::ranges::count(warnings, note) == 0) warnings.push_back(note);
-      }
-    }
-  }
-}
-
 Outcome run_plan(const PlanOptions& options, const Progress& progress) {
   Outcome outcome;
   const auto report = std::make_shared<PlanReport>(
@@ -119,8 +105,7 @@ Outcome run_plan(const PlanOptions& options, const Progress& progress) {
   outcome.status = report->plan.winners().empty() ? 1 : 0;
   if (outcome.status != 0)
     outcome.warnings.push_back("no deployment meets the limits. " + report->plan.advice);
-  warn_of_unused_measurements(report->plan, outcome.warnings);
-  if (const auto warning = short_run_warning(watched, report->plan)) outcome.warnings.push_back(*warning);
+  warn_of_weak_inputs(report->request, report->plan, outcome.warnings);
   LaunchOptions launch = options.launch;
   if (watched.demand) launch.basis = {.routing = watched.demand->routing, .simulated = true};
   launch_winners(launch, report->plan, outcome.warnings);

@@ -6,6 +6,7 @@
 
 #include "base/document.h"
 #include "base/error.h"
+#include "base/json_text.h"
 #include "qualify/result_file.h"
 #include "report/qualify.h"
 #include "report/qualify_device.h"
@@ -86,7 +87,7 @@ Outcome read_qualify(const QualifyReadOptions& options, const Progress& /*progre
                                ? (fs::path(options.file) / qualify::kResultFileName).string()
                                : options.file;
   const std::string text = read_text(file, qualify::kMaxCaptureSize);
-  if (trim(text).starts_with('{') &&
+  if (past_json_blanks(text).starts_with('{') &&
       text.find(fmt::format("\"{}\"", qualify::kResultFormat)) != std::string::npos) {
     const qualify::RunRecord record = qualify::parse_run(parse_json(text, file));
     return qualification_outcome(std::make_shared<const FinishedRun>(FinishedRun{record, judge(record)}),

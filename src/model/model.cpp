@@ -148,7 +148,6 @@ ModelTraits traits_of(const Model& model) {
     if (!layer.moe) continue;
     traits.routed_experts = layer.moe->experts;
     traits.top_k = layer.moe->top_k;
-    traits.moe_layers += group.count;
   }
   return traits;
 }

@@ -63,7 +63,6 @@ struct ModelTraits {
   int kv_heads = 0;        ///< the fewest of any layer; 1 under latent attention
   int routed_experts = 0;  ///< 0 if dense
   int top_k = 0;
-  int moe_layers = 0;
   bool latent_attention = false;
   bool sparse_attention = false;
   bool recurrent = false;

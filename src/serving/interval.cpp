@@ -38,6 +38,11 @@ std::vector<std::string> extrapolations(const Platform& platform, const Layout& 
   return found;
 }
 
+bool rests_on_data_sheet(const Platform& platform, const MeasuredRange& range) {
+  return platform.device().vendor != "nvidia" &&
+         is_unmeasured(platform, Facet::generation, range.generations);
+}
+
 ErrorBands widened(const ErrorBands& bands, std::size_t extrapolations) {
   if (extrapolations == 0) return bands;
   // An extrapolation may err either way, whatever the lean of the measured errors.
@@ -66,9 +71,7 @@ Confidence confidence_of(const Fleet& fleet, int prompt_tokens, const Calibratio
   confidence.bands = widened(first.role == Role::both ? calibration.aggregated : calibration.disaggregated,
                              confidence.extrapolated.size());
   for (const Worker& pool : fleet.pools) {
-    if (pool.platform->device().vendor == "nvidia" ||
-        !is_unmeasured(*pool.platform, Facet::generation, calibration.range.generations))
-      continue;
+    if (!rests_on_data_sheet(*pool.platform, calibration.range)) continue;
     for (ErrorBand* band : {&confidence.bands.ttft, &confidence.bands.tpot})
       band->high = std::max(band->high, kOtherVendorsHigh);
   }

@@ -18,6 +18,9 @@ struct Confidence {
 std::vector<std::string> extrapolations(const Platform& platform, const Layout& layout, int prompt_tokens,
                                         const MeasuredRange& range);
 
+/// Whether the device is another vendor's than NVIDIA's, and of a generation that no fitted run covers.
+bool rests_on_data_sheet(const Platform& platform, const MeasuredRange& range);
+
 /// By the fleet's own calibration, or by another.
 Confidence confidence_of(const Fleet& fleet, int prompt_tokens);
 Confidence confidence_of(const Fleet& fleet, int prompt_tokens, const Calibration& calibration);

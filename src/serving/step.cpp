@@ -145,13 +145,6 @@ Seconds StepModel::time(const StepLoad& step, double lanes) const {
   return empty + (stage * stages - empty) * ((lanes - 1) / (stages - 1));
 }
 
-double StepModel::next_knot(double keys, double sequences) const {
-  using Keys = AttentionGrid::Keys;
-  const double each = keys * context_share_ / sequences;
-  if (each >= Keys::at(Keys::kCount - 2)) return std::numeric_limits<double>::infinity();
-  return Keys::at(Keys::segment(each) + 1) * sequences / context_share_;
-}
-
 StepBreakdown StepModel::explain(const RankLoad& slowest, const StepLoad& step, double lanes) const {
   StepBreakdown result;
   const auto charge = [&](Seconds& share, Seconds time, Basis basis) {

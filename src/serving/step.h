@@ -60,10 +60,8 @@ class StepModel {
   /// Adds `ranks` attention ranks with this load to a step.
   void add(StepLoad& step, const RankLoad& rank, double ranks = 1) const;
   /// `lanes` is the number of micro-batches in flight, from 1 to pp. Without prompts, the time is linear in
-  /// step.layers, and a rank's `layers` is linear in its decode_keys up to next_knot.
+  /// step.layers, and a rank's `layers` is linear in its decode_keys between the knots of AttentionGrid.
   Seconds time(const StepLoad& step, double lanes = 1) const;
-  /// The least decode_keys above `keys` at which the slope changes, for this many sequences; may be infinite.
-  double next_knot(double keys, double sequences) const;
 
   /// `slowest` is the rank that set step.layers.
   StepBreakdown explain(const RankLoad& slowest, const StepLoad& step, double lanes = 1) const;
