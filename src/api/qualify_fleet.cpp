@@ -30,7 +30,7 @@ struct QualifyFleetOptions {
 void bind_qualify_fleet(Flags& flags, QualifyFleetOptions& options) {
   flags
       .texts("folders", "DIR", options.folders,
-             "Folders with the nodes' results, at any depth; for --slurm, one that the nodes share")
+             "Folders with the nodes' results, up to 8 deep; for --slurm, one that the nodes share")
       .positional = true;
   flags.texts("nodes", "LIST", options.nodes, "The nodes that should have a result: gpu[01-64], or @FILE");
   flags.text("prometheus", "FILE", options.prometheus, "Also write Prometheus text").writes = true;

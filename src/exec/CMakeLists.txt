@@ -4,7 +4,9 @@ servefit_layer(${CMAKE_DL_LIBS})
 function(servefit_module name)
   add_library(servefit_${name} MODULE ${ARGN})
   target_include_directories(servefit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_options(servefit_${name} PRIVATE LINKER:--no-undefined)
+  if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)  # clang's sanitizers live in the program
+    target_link_options(servefit_${name} PRIVATE LINKER:--no-undefined)
+  endif()
   set_target_properties(servefit_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS servefit_${name} DESTINATION lib/servefit OPTIONAL)

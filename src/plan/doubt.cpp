@@ -46,8 +46,7 @@ std::optional<std::string> short_run_warning(const PlanRequest& request, const P
     if (!winner.tails || requests >= least_fillings * winner.steady.concurrency) continue;
     return fmt::format(
         "a run of {} requests is too short for a fleet that holds {} at once, so the plan may overstate what "
-        "it "
-        "carries; raise --requests to 30 times that, or plan a part of the fleet",
+        "it carries; raise --requests to 30 times that, or plan a part of the fleet",
         format_count(requests), format_count(winner.steady.concurrency));
   }
   return {};
