@@ -73,8 +73,10 @@ Outcome run_estimate(EstimateFlags options, const Progress& progress) {
   if (DeploymentOptions& stated = options.deployment; !stated.file.empty() && !stated.part) {
     stated.stored = std::make_shared<const Node>(read_stored_deployment(stated.file));
     if (stated.stored->find("parts") != nullptr) return estimate_parts(options, *stated.stored);
-    if (const Node* run = stated.stored->find("simulation"); run != nullptr && !options.launch.folder.empty())
-      options.launch.basis.routing = parse_routing(run->at("routing").text());
+    const Node* run = stated.stored->find("simulation");
+    const Node* routing = (run != nullptr ? *run : *stated.stored).find("routing");
+    if (routing != nullptr && !options.launch.folder.empty())
+      options.launch.basis.routing = parse_routing(routing->text());
   }
   const auto result = std::make_shared<const Deployment>(estimate(options));
   Outcome outcome{.status = result->fault ? 1 : 0};

@@ -94,10 +94,11 @@ Weights choose_weights(const LaunchOptions& options, const Platform& platform,
   return {weights.location, quantise, stored.kv_cache};
 }
 
-LaunchFile deployment_file(const Deployment& deployment) {
+LaunchFile deployment_file(const Deployment& deployment, const LaunchBasis& basis) {
   Node json = Node::map({{"schema", 1}, {"comment", kLaunchMark}});
   const Node body = to_json(deployment);
   for (const Node& field : body.fields()) json.append(field.key(), field);
+  json.set("routing", name_of(basis.routing));
   return {"deployment.json", to_json_text(json) + "\n"};
 }
 
@@ -111,7 +112,7 @@ std::vector<std::string> write_launch_files(const LaunchOptions& options, const 
     notes.push_back(fmt::format("the flags are those of version {}, not {}", version, quote(asked->text())));
   launch.notes.insert(launch.notes.begin(), notes.begin(), notes.end());
   std::vector<LaunchFile> files = launch_files(launch);
-  files.push_back(deployment_file(launch.deployment));
+  files.push_back(deployment_file(launch.deployment, options.basis));
   write_launch_folder(options.folder, files);
   return launch.notes;
 }

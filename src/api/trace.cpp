@@ -16,10 +16,10 @@ void bind_trace_columns(Flags& flags, TraceColumns& columns) {
   flags.text("prefix-column", "NAME", columns.prefix, "The trace's column of ids, one for each prompt block");
   flags.integer("prefix-block", columns.block_tokens, 1, 1 << 20, "Tokens in such a block (default 512)");
   flags.custom("time-unit", "UNIT",
-               "Of the trace's times: s, ms, us, ns or days (default: the format's, else s)",
+               "Of the trace's times: s, ms, us, ns, min or days (default: the format's, else s)",
                [&columns](const std::string& given) {
-                 constexpr std::array<std::string_view, 5> names = {"s", "ms", "us", "ns", "days"};
-                 constexpr std::array<double, 5> sizes = {1, 1e-3, 1e-6, 1e-9, 86400};
+                 constexpr std::array<std::string_view, 6> names = {"s", "ms", "us", "ns", "min", "days"};
+                 constexpr std::array<double, 6> sizes = {1, 1e-3, 1e-6, 1e-9, 60, 86400};
                  columns.time_unit = Seconds{sizes.at(choose("unit", given, names))};
                });
 }
@@ -35,9 +35,13 @@ std::shared_ptr<const Trace> load_trace(const TraceOptions& options) {
 }
 
 std::vector<std::string> trace_warnings(const Trace& trace) {
-  if (trace.skipped == 0) return {};
-  return {fmt::format("{}: left out {} failed requests, which have no prompt or no output", trace.name,
-                      format_count(static_cast<double>(trace.skipped)))};
+  std::vector<std::string> warnings;
+  if (!trace.doubt.empty()) warnings.push_back(trace.name + ": " + trace.doubt);
+  if (trace.skipped > 0) {
+    warnings.push_back(fmt::format("{}: left out {} failed requests, which have no prompt or no output",
+                                   trace.name, format_count(static_cast<double>(trace.skipped))));
+  }
+  return warnings;
 }
 
 Command trace_command() {

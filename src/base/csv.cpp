@@ -156,6 +156,10 @@ CsvReader::CsvReader(std::string_view text, std::string name, std::span<const st
   for (const std::string& heading : header_) {
     keys_.push_back(name_key(heading));
     keys_without_units_.push_back(name_key(without_unit(heading)));
+    const auto names_it = [&](std::string_view known) {
+      return name_key(known) == keys_without_units_.back();
+    };
+    if (std::ranges::any_of(wanted, names_it)) wanted_.push_back(keys_.size() - 1);
   }
   units_.resize(header_.size());
   if (!again.next() || !again.fault().empty() || !is_unit_row(again.cells())) return;
@@ -196,13 +200,42 @@ std::size_t CsvReader::column(std::string_view name) const {
                                first_row_.line(), quote(name), quote(nearest_name(name, known))));
 }
 
+// "sum", "average" and "mean" can be values, as of a task or a size. In a column that is not read, and beside
+// a whole row of figures, they name a summary only if the figures are that summary of the rows above.
+bool CsvReader::is_data_despite(std::string_view label) {
+  const std::string word = lower(label);
+  if (word != "sum" && word != "average" && word != "mean") return false;
+  const auto figure = [](const CsvRows& rows, std::size_t column) -> std::optional<double> {
+    if (column >= rows.cells().size()) return {};
+    return number_with_mark(rows.cells()[column], rows.separator() == ';' ? ',' : '.');
+  };
+  if (wanted_.empty() ||
+      !std::ranges::all_of(wanted_, [&](std::size_t i) { return !text(i).empty() && text(i) != label; }))
+    return false;
+  if (labels_are_data_) return true;
+  std::size_t matches = 0;
+  for (const std::size_t column : wanted_) {
+    double sum = 0;
+    double count = 0;
+    for (CsvRows above = first_row_; above.next() && above.line() < line();) {
+      const auto value = summary_label(above.cells()).empty() ? figure(above, column) : std::nullopt;
+      sum += value.value_or(0);
+      count += value ? 1 : 0;
+    }
+    const auto own = figure(rows_, column);
+    if (own && count > 1 && std::abs(*own - (word == "sum" ? sum : sum / count)) <= 0.5) ++matches;
+  }
+  return labels_are_data_ = matches < std::min<std::size_t>(wanted_.size(), 2);
+}
+
 bool CsvReader::next() {
   while (rows_.next()) {
     const auto& cells = rows_.cells();
     if (cells[0].starts_with('#') && cells.size() < header_.size()) continue;
     if (!rows_.fault().empty()) fail(rows_.fault());
     if (std::ranges::equal(cells, header_) || is_ruler_row(cells)) continue;
-    const std::string_view label = summary_label(cells);
+    std::string_view label = summary_label(cells);
+    if (!label.empty() && summary_.empty() && is_data_despite(label)) label = {};
     if (!label.empty() && summary_.empty()) summary_ = fmt::format("{}:{}: {}", name_, line(), quote(label));
     if (!label.empty() && summary_labels_.insert(lower(label)).second) continue;
     if (!summary_.empty()) {

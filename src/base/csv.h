@@ -95,6 +95,7 @@ class CsvReader {
  private:
   std::optional<double> parse(std::size_t column, Holds holds) const;
   char decimal_mark(std::size_t column) const;
+  bool is_data_despite(std::string_view label);
 
   std::string name_;
   CsvRows rows_;
@@ -105,6 +106,8 @@ class CsvReader {
   std::vector<std::optional<Seconds>> units_;  ///< from a row of units
   std::string summary_;                        ///< the place and label of the first summary row
   std::set<std::string> summary_labels_;       ///< one that comes twice is data
+  std::vector<std::size_t> wanted_;            ///< the columns that the reader named
+  bool labels_are_data_ = false;               ///< a row has shown "sum" or "average" to be a value
   bool has_quotes_;
   mutable std::map<std::size_t, DayOrder> day_orders_;
   mutable std::vector<std::uint8_t> marks_seen_;  ///< by column, then for the file; filled when first needed

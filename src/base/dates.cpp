@@ -44,7 +44,8 @@ class DateParser {
       const bool dotted = rest_.starts_with('.');
       const Field second = field();
       const bool month_only = (first.length == 4 || second.length == 4) &&
-                              (rest_.size() < 2 || !is_date_mark(rest_[0])) && !rest_.starts_with("月");
+                              (rest_.size() < 2 || !is_date_mark(rest_[0]) || rest_.starts_with(" (")) &&
+                              !rest_.starts_with("月");
       if (!month_only) {
         date = arranged(first, second, field(), dotted);
       } else {
@@ -132,8 +133,9 @@ class DateParser {
       if (open && order_ == DayOrder::unknown && first.value != second.value)
         fail("could be day first or month first");
       month_first = second.value > 12 || (open && order_ == DayOrder::month_first);
-      if (last.length < 4 && first.value >= 20) fail("could be day first or year first");
     }
+    if (first.length > 0 && second.length > 0 && last.length < 4 && first.value >= 20)
+      fail("could be day first or year first");
     if (month_first) std::swap(first, second);
     return {last.value + (last.length == 2 ? 2000 : 0), second.value, first.value};
   }

@@ -65,7 +65,10 @@ std::optional<Seconds> time_unit_named(std::string_view word) {
 }
 
 std::optional<Seconds> time_unit_in_heading(std::string_view heading) {
-  return time_unit_named(heading.substr(heading.find_last_of("_-/ ([") + 1));
+  if (const std::string_view name = without_unit(heading); name != heading)
+    return time_unit_named(heading.substr(name.size()));
+  const std::string_view last = heading.substr(heading.find_last_of("_-/ ([") + 1);
+  return bare_word(last) == "min" ? std::nullopt : time_unit_named(last);  // often a minimum
 }
 
 std::string_view without_unit(std::string_view heading) {

@@ -58,8 +58,14 @@ void remove_tree(int parent, const char* name) {
 }
 
 void end_by_signal(int number) {
-  lock_claims();  // for good: no other thread starts a file now
-  if (claimed_paths != nullptr) {
+  // Taken for good, so that no other thread starts a file. Its holder may be waiting for an allocator's lock
+  // that this thread holds, so the wait has an end.
+  bool locked = false;
+  for (int tries = 0; !locked && tries < 5000; ++tries) {
+    locked = !claims_locked.test_and_set(std::memory_order_acquire);
+    if (!locked) ::poll(nullptr, 0, 1);
+  }
+  if (locked && claimed_paths != nullptr) {
     for (const std::string& path : *claimed_paths) remove_tree(AT_FDCWD, path.c_str());
   }
   static_cast<void>(std::signal(number, SIG_DFL));

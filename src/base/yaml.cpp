@@ -82,11 +82,12 @@ class YamlEvents : public YAML::EventHandler {
   std::string_view as_meant(std::string_view value) const {
     value = trim_unicode(value);
     for (const auto& [open, close] :
-         {std::pair<std::string_view, std::string_view>{"“", "”"}, {"‘", "’"}, {"„", "“"}}) {
+         {std::pair<std::string_view, std::string_view>{"“", "”"}, {"‘", "’"}, {"„", "“"}, {"„", "”"}}) {
       if (!value.starts_with(open)) continue;
       const std::size_t end = value.find(close, open.size());
-      if (end == std::string_view::npos)
+      if (end == std::string_view::npos && value.ends_with('"'))
         builder_.fail(quote(value) + " opens a curly quote; write straight quotes");
+      if (end == std::string_view::npos) continue;
       if (end + close.size() == value.size()) return value.substr(open.size(), end - open.size());
     }
     return value;

@@ -127,7 +127,9 @@ class RowReader {
   std::optional<std::size_t> time_column(const std::string& name) const {
     for (const std::string unit : {"_ms", "_s", "_us", ""}) {
       const auto column = csv_.find(name + unit);
-      if (column && (unit == "_ms" || csv_.time_unit(*column))) return column;
+      // "TTFT (min)" is a minimum.
+      if (column && (unit == "_ms" || csv_.time_unit(*column).value_or(Seconds{60}) <= Seconds{1}))
+        return column;
     }
     return {};
   }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <system_error>
 
@@ -27,6 +28,10 @@ TerminalStyle output_style() {
 
 void write_output(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    if (errno == EPIPE) {  // as after `head`: end quietly, as other programs do
+      static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+      static_cast<void>(std::raise(SIGPIPE));
+    }
     throw Unavailable("cannot write the output: " + std::generic_category().message(errno));
   }
 }

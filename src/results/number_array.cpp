@@ -103,6 +103,7 @@ void settle_separators(std::string& text, const std::string& name) {
   bool decimal_commas = true;  // as far as the text shows, as in "-1,25 3,5"
   bool spreadsheet = false;    // which keeps semicolons or tabs to separate
   bool word_has_comma = false;
+  bool unlike_pairs = false;  // of whole numbers, as in "0,1" on each line
   bool in_comment = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     char& c = text[i];
@@ -111,8 +112,11 @@ void settle_separators(std::string& text, const std::string& name) {
     if (in_comment || c == ';' || c == '\t') c = ' ';
     if (c == '.' || (c == ',' && (word_has_comma || !is_digit(i - 1) || !is_digit(i + 1))))
       decimal_commas = false;
+    unlike_pairs |= (c == ',' && text[i + 1] == '0' && is_digit(i + 2)) ||
+                    (word_has_comma && c == ' ' && (is_digit(i + 1) || text[i + 1] == '-'));
     word_has_comma = c == ',' || (word_has_comma && c > ' ');
   }
+  decimal_commas &= spreadsheet || unlike_pairs;
   if (const std::size_t comma = text.find(',');
       comma != std::string::npos && decimal_commas && !spreadsheet) {
     throw InputError(

@@ -100,7 +100,8 @@ class TraceParser {
       fail(trace_.skipped > 0 ? "every request has no prompt or no output; check the length columns"
                               : "it holds no requests; check that it was saved whole");
     }
-    refuse_spreadsheet_traces();
+    refuse_unlabelled_sum();
+    trace_.doubt = doubt_of_times();
     sort_rows();
     settle_block_size();
     trace_.recorded_ttft_s = spread_of(ttft_);
@@ -202,15 +203,22 @@ class TraceParser {
                                   number));
   }
 
-  // What only the whole of the rows shows. They are still in the file's order.
-  void refuse_spreadsheet_traces() const {
+  std::string doubt_of_times() const {
+    if (!time_ || dated_ || time_unit_) return {};
+    const std::string column = quote(in_->names()[*time_]);
+    if (lower(column).ends_with("_min\""))
+      return fmt::format("column {} is read as seconds; if it holds minutes, give --time-unit min", column);
     const auto [earliest, latest] = std::ranges::minmax(trace_.rows, {}, &Trace::Row::arrival);
     const Seconds span = from_nanos(latest.arrival - earliest.arrival);
-    if (time_ && !dated_ && !time_unit_ && may_count_days(first_number_) && span.value > 0 &&
-        span.value < 366) {
-      fail(fmt::format("column {}: {} could be seconds, or a spreadsheet's date; give --time-unit s or days",
-                       quote(in_->names()[*time_]), first_number_));
-    }
+    if (!may_count_days(first_number_) || span.value <= 0 || span.value >= 366) return {};
+    return fmt::format(
+        "column {}: {} could be seconds, or a spreadsheet's date; it is read as seconds unless you give "
+        "--time-unit days",
+        column, first_number_);
+  }
+
+  // What only the whole of the rows shows. They are still in the file's order.
+  void refuse_unlabelled_sum() const {
     if (time_ || trace_.rows.size() < 6) return;
     const Trace::Row& last = trace_.rows.back();
     std::int64_t input = 0;
@@ -250,9 +258,12 @@ class TraceParser {
     trace_.rows.push_back({arrival(), input, output});
     if (prefix_ || cached_) read_reuse(input);
     if (std::ranges::all_of(recorded_, [&](Column c) { return c && !in_->empty(*c); })) {
-      const double first = in_->number(*recorded_[1]);
-      ttft_.push_back(first - in_->number(*recorded_[0]));
-      if (output > 1) tpot_.push_back((in_->number(*recorded_[2]) - first) / (output - 1));
+      const auto seconds = [&](Column c) {
+        return in_->number(*c) * in_->time_unit(*c).value_or(Seconds{1}).value;
+      };
+      const double first = seconds(recorded_[1]);
+      ttft_.push_back(first - seconds(recorded_[0]));
+      if (output > 1) tpot_.push_back((seconds(recorded_[2]) - first) / (output - 1));
     }
   }
 

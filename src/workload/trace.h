@@ -34,6 +34,7 @@ struct Trace {
   std::vector<std::uint32_t> block_ids;
   int block_tokens = 512;
   std::int64_t skipped = 0;  ///< failed requests: rows with no prompt or no output
+  std::string doubt;         ///< another way to read its times, for a warning
   Spread recorded_ttft_s;    ///< where the trace holds the latencies of a real run
   Spread recorded_tpot_s;
 

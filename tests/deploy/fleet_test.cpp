@@ -155,6 +155,9 @@ TEST(LaunchRouting, IsThatOfThePlansSimulation) {
   for (const char* engine : {"vllm", "sglang"})
     EXPECT_EQ(router(simulated + "2 --mode agg --engine " + engine).value("--balance-abs-threshold"), "0");
   EXPECT_TRUE(contains(cluster.read("dynamo.yaml"), "least-loaded"));
+  const std::string stored = shell_word((cluster.folder() / "deployment.json").string());
+  EXPECT_EQ(cluster.launch("estimate --deployment " + stored).status, 0);
+  EXPECT_TRUE(contains(cluster.read("dynamo.yaml"), "least-loaded"));
   EXPECT_TRUE(contains(router(simulated + "1 --mode disagg --engine trtllm").config, "load_balancing"));
 }
 

@@ -162,7 +162,8 @@ TEST(LostOutput, IsNeverASuccess) {
   for (const std::string lost : {">/dev/full", ">&4", ">&-"}) {
     for (const std::string command : {"--version", "--help", "plan --help", "completion bash", "devices",
                                       "devices --json", "devices --csv", "devices --markdown"})
-      EXPECT_TRUE(shell.ends(start + command + " " + lost, 3, "cannot write the output"));
+      EXPECT_TRUE(lost == ">&4" ? shell.ends(start + command + " >&4; exit $?", 128 + SIGPIPE)
+                                : shell.ends(start + command + " " + lost, 3, "cannot write the output"));
     // A lost warning does not cost the answer.
     EXPECT_TRUE(
         shell.ends(start + "estimate $SMALL --isl 500 --osl 50 --concurrency 4 --json --launch run 2" + lost,

@@ -19,6 +19,7 @@ TEST(StoredFormats, EveryVersionOneFileOpens) {
            {"estimate --calibration @/calibration.yaml" + small + "a100_sxm", "the device a100_sxm"},
            {"estimate --deployment @/deployment.json", "\"tp\": 2"},
            {"validate @/runs.csv", "\"measured_tpot_ms\": 8"},
+           {"trace @/trace.csv", "\"duration_s\": 1.5"},
            {"plan --config @/scenarios.yaml", "l40s"},
            {"graph run @/graph.json", "\"mean\": 12.5"},
            {"qualify read @/qualify.json", "AMD EPYC"},

@@ -159,9 +159,13 @@ std::vector<Sample> table_samples() {
        "kind,num_prefill_tokens,num_decode_tokens\na,10,1\na,20,2\na,30,3\na,40,4\na,50,5\n",
        running("trace @"),
        kTable,
-       {{"a,50,5\n", "a,50,5\nTOTAL:,150,15\n"}},
+       {{"a,50,5\n", "a,50,5\nTOTAL:,150,15\n"},
+        {"a,50,5\n", "a,50,5\nSum,150,15\nMean,30,3\n"},
+        {"a,50,5\n", "a,50,5\nAverage,30,3\n"},
+        {"a,40,4\na", "sum,40,4\nsum"},
+        {"a,50", "sum,50"},
+        {"a,30", "average,30"}},
        {{"a,50,5\n", "a,50,5\n,150,15\n", "is the sum of the others"},
-        {"a,40,4\na", "sum,40,4\nsum", R"(:5: "sum" may name a summary)"},
         {"a,30", "Subtotal,30", R"(:4: "Subtotal" may name a summary)"},
         {"kind,num_prefill_tokens,num_decode_tokens\na,10,1",
          "num_prefill_tokens\tnum_decode_tokens\n4.000\t1\n\"", "could mean 4 or 4000"}}},
@@ -170,6 +174,7 @@ std::vector<Sample> table_samples() {
        running("trace @ --time-column start --input-column in --output-column out"),
        kTable,
        {{"start,in,out\n0,10,1\n90", "Start (min),in,out\n0,10,1\n1.5"},
+        {"start,in,out\n0,10,1\n90", "start [ ms ],in,out\n0,10,1\n90000"},
         {"0,10,1\n90", "ms,tokens,tokens\n0,10,1\n90000"}},
        {{"0,10,1\n90", "45242.5,10,1\n45242.6", "could be seconds, or a spreadsheet's date"},
         {"\n0,", "\n1.70016E+12,", "has lost its digits"}}},
@@ -207,6 +212,7 @@ std::vector<Sample> other_samples() {
        kYaml,
        {{"vendor: nvidia", "vendor: “nvidia”"},
         {"nvidia", "ＮＶＩＤＩＡ"},
+        {"vendor: nvidia", "vendor: „nvidia”"},
         {"ada", "ada\u00A0"},
         {"864", "８６４"}},
        {{"91.6", "91,6", "is not a number"},
@@ -292,6 +298,26 @@ TEST(OrdinaryFiles, ReadAsTheCleanFileOrNameTheAmbiguity) {
   }
 }
 
+TEST(OrdinaryFiles, WhatOnlyLooksLikeAUnitOrADecimalCommaKeepsItsPlainReading) {
+  const Scratch scratch;
+  EXPECT_EQ(read_number_array(scratch.write("pairs.csv", "0,1\n2,3\n")).values,
+            (std::vector<double>{0, 1, 2, 3}));
+  EXPECT_TRUE(
+      contains(error_of([&] { read_number_array(scratch.write("one.csv", "0,05\n2,3\n")); }), "decimals"));
+
+  const Ran least = servefit("trace --json --input-column in --output-column out --time-column at_min " +
+                             scratch.write("t.csv", "at_min,in,out\n0,9,9\n2,9,9\n"));
+  EXPECT_EQ(least.json().at("duration_s").number(), 2);
+  EXPECT_TRUE(contains(least.err, "--time-unit min"));
+
+  const std::string run =
+      "model,device,engine,mode,isl,osl,concurrency,tp,tpot_ms,TTFT "
+      "(min)\nQwen3-8B,l40s,vllm,agg,500,100,4,1,8,0.3\n";
+  const Ran ran = servefit("validate --json " + scratch.write("runs.csv", run));
+  EXPECT_TRUE(contains(ran.err, "TTFT (min)"));
+  EXPECT_EQ(ran.json().at("rows").items().at(0).find("measured_ttft_ms"), nullptr);
+}
+
 TEST(OrdinaryFiles, EverySpellingOfATimeIsTheSameTime) {
   // 1,700,000,000 s after 1970 began is 22:13:20 UTC on Tuesday 14 November 2023.
   for (const char* text : {"2023-11-14T22:13:20Z", "2023/11/15 00:13:20+02:00", "20231114T221320Z",
@@ -300,8 +326,8 @@ TEST(OrdinaryFiles, EverySpellingOfATimeIsTheSameTime) {
                            "14-Nov-23 22:13:20", "14/Nov/2023:17:13:20 -0500", "2023年11月14日 22:13:20"}) {
     EXPECT_EQ(parse_timestamp(text, DayOrder::unknown), 1'700'000'000'000'000'000) << text;
   }
-  for (const char* text :
-       {"23/11/14 22:13:20", "Nov 14 22:13:20", "2023-11 22:13:20", "2023-11-31 22:13:20", "22:13:20"})
+  for (const char* text : {"23/11/14 22:13:20", "23.11.14 22:13:20", "Nov 14 22:13:20", "2023-11 22:13:20",
+                           "2023-11-31 22:13:20", "22:13:20"})
     EXPECT_TRUE(contains(error_of([&] { parse_timestamp(text, DayOrder::unknown); }), "write it like"));
 }
 
