@@ -216,7 +216,7 @@ std::vector<Sample> other_samples() {
         {"ada", "ada\u00A0"},
         {"864", "８６４"}},
        {{"91.6", "91,6", "is not a number"},
-        {"\"Modal", "“Modal", "opens a curly quote"},
+        {"vendor: nvidia", "vendor: “nvidia\"", "opens a curly quote"},
         {"  - {name: PCIe", "\t- {name: PCIe", "tab"}}},
       {"scenarios.yaml", "model: Qwen3-8B\ndevice: l40s\nisl: 500\nosl: 100\nconcurrency: 4\n",
        running("estimate --config @"), kYaml},

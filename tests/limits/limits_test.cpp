@@ -7,7 +7,10 @@ namespace servefit::test {
 namespace {
 
 // A sanitizer maps terabytes for itself, and is several times slower.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifndef __has_feature
+#define __has_feature(name) 0  // NOLINT: GCC 12 lacks it
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 constexpr bool kSanitized = true;
 #else
 constexpr bool kSanitized = false;

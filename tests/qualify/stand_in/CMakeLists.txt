@@ -10,3 +10,5 @@ endforeach()
 target_link_libraries(qualify_stand_in PRIVATE qualify_world)
 target_link_libraries(qualify_tool PRIVATE qualify_world)
 add_dependencies(qualify_stand_in qualify_tool)
+# The real NVML is C, where a handle's type is no part of a function's.
+target_compile_options(qualify_stand_in PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
