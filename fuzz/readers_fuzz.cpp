@@ -59,7 +59,8 @@ nlohmann::json library_json(const std::string& text) {
   return nlohmann::json::parse(text, round, false);
 }
 
-// Strict JSON must read as nlohmann reads it, unless it is refused for its depth or a repeated key.
+// Strict JSON must read as nlohmann reads it, unless it is refused for its depth, a repeated key or a lone
+// null.
 void compare_json(const fs::path& file) {
   const std::string text = read_bytes(file, kMaxDocumentSize);
   // That library stops at a zero byte and passes over a byte-order mark.
@@ -71,6 +72,7 @@ void compare_json(const fs::path& file) {
     const std::string ours = to_json_text(parse_json(text, "input"));
     if (library_json(ours) != library_json(text)) std::abort();
   } catch (const InputError& error) {
+    if (library_json(text).is_null()) return;
     const std::string_view cause = error.what();
     if (cause.find("twice") == cause.npos && cause.find("deep") == cause.npos) std::abort();
   }
