@@ -100,7 +100,7 @@ const std::map<std::string, std::pair<const char*, Reader>> kTargets = {
     {"curves", {"input", read_curves}},
     {"deployment", {"input.json", command_on("estimate", "deployment")}},
     {"device", {"input.yaml", command_on("devices", "names")}},
-    {"gate", {"input.yaml", [](const fs::path& file) { gate::read_config(file, {"pr"}); }}},
+    {"gate", {"input.yaml", [](const fs::path& file) { gate::read_config(file, {"full"}); }}},
     {"graph", {"input.json", [](const fs::path& file) { exec::parse_graph(read_document(file)); }}},
     {"json", {"input", compare_json}},
     {"model", {"config.json", command_on("model", "model")}},
