@@ -132,17 +132,26 @@ class YamlEvents : public YAML::EventHandler {
 
 // The parser does not take a lone CR for the end of a line, and notices an unclosed quote only if the text
 // ends inside a line; a closing comment sees to that. Text copied from a web page has no-break spaces in its
-// indentation and after its colons.
+// indentation and after its colons. Those inside quotes stay.
 std::string prepared_yaml(std::string_view text) {
   std::string out;
   out.reserve(text.size() + 2);
   bool in_layout = true;
+  char open_quote = 0;
+  bool escaped = false;
   while (!text.empty()) {
     const bool is_space = in_layout && (text.starts_with("\u00A0") || text.starts_with("\u3000"));
     const bool is_lone_cr = text[0] == '\r' && !text.starts_with("\r\n");
     const char c = is_space ? ' ' : is_lone_cr ? '\n' : text[0];
     text.remove_prefix(is_space ? unicode_blank_size(text) : 1);
-    in_layout = c == '\n' || c == ':' || (in_layout && (c == ' ' || c == '-'));
+    if (c == '\n' || (c == open_quote && !escaped)) {
+      open_quote = 0;
+    } else if (open_quote == 0 && (c == '"' || c == '\'') &&
+               (out.empty() || std::string_view(" \n[{,").find(out.back()) != text.npos)) {
+      open_quote = c;
+    }
+    escaped = open_quote == '"' && c == '\\' && !escaped;
+    in_layout = open_quote == 0 && (c == '\n' || c == ':' || (in_layout && (c == ' ' || c == '-')));
     out += c;
   }
   return out + (out.ends_with('\n') ? "#" : "\n#");

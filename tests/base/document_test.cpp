@@ -132,6 +132,13 @@ TEST(Yaml, NamesTheLineOfAFault) {
   EXPECT_TRUE(yaml_fails("# only\n", "empty"));
 }
 
+TEST(Yaml, KeepsANoBreakSpaceInsideQuotes) {
+  const Node read = parse_yaml("a:\u00A0\"x\\\":\u00A0y\"\nb: ['z:\u00A0']\nc:\u00A01\n", "a.yaml");
+  EXPECT_EQ(read.at("a").text(), "x\":\u00A0y");
+  EXPECT_EQ(read.at("b").items().at(0).text(), "z:\u00A0");
+  EXPECT_EQ(read.at("c").number(), 1);
+}
+
 TEST(Documents, WhatIsWrittenReadsBack) {
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {

@@ -78,7 +78,7 @@ def write_inputs(folder, root):
         "GPU 0: NVIDIA L4 (UUID: GPU-0)\n"
         "100.0%  proc'd: 900 (12000 Gflop/s)   errors: 0   temps: 60 C\n\nTested 1 GPUs:\n\tGPU 0: OK\n",
     )
-    run = json.loads((stored / "qualify.json").read_text())
+    record = json.loads((stored / "qualify.json").read_text())
     for node in ("gpu1", "gpu2"):
-        write(f"results/{node}/result.json", run | {"node": node, "run_id": node})
+        write(f"results/{node}/result.json", record | {"node": node, "run_id": node})
     write("nodes.txt", "gpu1\ngpu2\n")
