@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/intake.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "serving/release.h"
 #include "workload/request.h"
 
@@ -149,8 +150,7 @@ class RowReader {
     }
     std::string unread;
     for (std::size_t i = 0; i < csv_.header().size() && unread.size() < 300; ++i) {
-      if (!read.contains(i) && !csv_.header()[i].empty())
-        unread += (unread.empty() ? "" : ", ") + quote(csv_.header()[i]);
+      if (!read.contains(i) && !csv_.header()[i].empty()) add_part(unread, ", ", quote(csv_.header()[i]));
     }
     if (unread.empty()) return;
     warnings_.push_back(fmt::format(

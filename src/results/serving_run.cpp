@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/json_text.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "results/formats.h"
 
 namespace servefit {
@@ -154,7 +155,7 @@ const ResultMetric* ServingRun::metric(std::string_view name) const {
 std::string serving_format_titles() {
   std::string titles;
   for (const ServingFormat& format : kServingFormats) {
-    if (!format.title.empty()) titles.append(titles.empty() ? "" : ", ").append(format.title);
+    add_part(titles, ", ", format.title);
   }
   return titles;
 }

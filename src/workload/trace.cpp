@@ -10,6 +10,7 @@
 #include "base/dates.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "stats/random.h"
 #include "workload/records.h"
 
@@ -140,8 +141,7 @@ class TraceParser {
       std::string found;
       for (const std::string& name : in_->names()) found += (found.empty() ? "" : ", ") + name;
       std::string known;
-      for (const TraceFormat& each : kTraceFormats)
-        known.append(known.empty() ? "" : ", ").append(each.title);
+      for (const TraceFormat& each : kTraceFormats) add_part(known, ", ", each.title);
       fail(
           fmt::format("not a trace of a known format ({}): its columns are {}; name them with "
                       "--input-column, --output-column and --time-column",
